@@ -1,0 +1,57 @@
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <system_error>
+
+#include <redlock/detail/export.hpp>
+#include <redlock/detail/function.hpp>
+#include <redlock/lease.hpp>
+
+namespace redlock {
+
+namespace detail {
+struct AsyncCall;
+}
+
+/// What an asynchronous acquire came to. A lease that nobody takes out of it is released.
+class REDLOCK_API AcquireResult {
+public:
+    /// Does what the blocking call would have: returns the lease, which is empty if the lock
+    /// stayed busy, or throws the `Error`.
+    [[nodiscard]] Lease get();
+
+    /// The code of the error that `get()` would throw, if any.
+    [[nodiscard]] std::error_code error() const noexcept { return code_; }
+
+private:
+    friend struct detail::Access;
+    Lease lease_;
+    std::error_code code_;
+    std::exception_ptr error_;
+};
+
+/// Runs exactly once, on the client's callback thread. It may be move-only.
+using AcquireCallback = detail::Function<AcquireResult>;
+
+/// An asynchronous acquire under way. Destroying or overwriting it cancels the wait.
+class REDLOCK_API PendingAcquire {
+public:
+    PendingAcquire() = default;
+    PendingAcquire(PendingAcquire&&) noexcept = default;
+    PendingAcquire& operator=(PendingAcquire&& other) noexcept;
+    ~PendingAcquire() { cancel(); }
+
+    /// True if the callback had not started: it then gets `Errc::cancelled`, and a grant that was
+    /// on its way is released. Thread-safe. It waits for neither the network nor the callback.
+    bool cancel() const noexcept;
+
+    /// Lets the wait go on without this handle.
+    void detach() noexcept { call_.reset(); }
+
+private:
+    friend struct detail::Access;
+    std::shared_ptr<detail::AsyncCall> call_;
+};
+
+}  // namespace redlock

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <redlock/detail/export.hpp>
+#include <redlock/inspection.hpp>
+#include <redlock/mutex.hpp>
+#include <redlock/once_per_period.hpp>
+#include <redlock/options.hpp>
+#include <redlock/pool.hpp>
+#include <redlock/semaphore.hpp>
+#include <redlock/shared_mutex.hpp>
+#include <redlock/striped_mutex.hpp>
+
+namespace redlock {
+
+/// A thread-safe, copyable handle to one Redis deployment; a process needs only one. Its
+/// connections and threads last as long as any copy, lock object or lease of it.
+///
+/// Making a client or a lock object does no I/O, and throws `invalid_argument` for bad input.
+/// A name is 1 to 1,024 bytes of anything but the text "~redlock~".
+class REDLOCK_API Client {
+public:
+    /// `redis://[user:password@]host[:port][/db]`, `host:port`, `unix:///path`,
+    /// `redis+sentinel://host:port,.../master` or `redis+cluster://host:port,...`.
+    /// `rediss` in place of `redis` turns on TLS.
+    explicit Client(std::string_view url, ClientOptions options = {});
+
+    /// RedLock: a lock is held when a majority of these independent servers grant it.
+    [[nodiscard]] static Client quorum(const std::vector<std::string>& urls,
+                                       ClientOptions options = {});
+    [[nodiscard]] static Client quorum(std::initializer_list<std::string> urls,
+                                       ClientOptions options = {}) {
+        return quorum(std::vector<std::string>(urls), std::move(options));
+    }
+
+    // No move, so a client stays usable after one.
+    Client(const Client&) = default;
+    Client& operator=(const Client&) = default;
+
+    [[nodiscard]] Mutex mutex(std::string_view name, const LockOptions& options = {}) const;
+    [[nodiscard]] RecursiveMutex recursive_mutex(std::string_view name,
+                                                 const LockOptions& options = {}) const;
+    [[nodiscard]] SharedMutex shared_mutex(std::string_view name,
+                                           const LockOptions& options = {}) const;
+    /// Up to 1,000 names; duplicates are dropped.
+    [[nodiscard]] MultiMutex multi_mutex(const std::vector<std::string>& names,
+                                         const LockOptions& options = {}) const;
+    [[nodiscard]] MultiMutex multi_mutex(std::initializer_list<std::string> names,
+                                         const LockOptions& options = {}) const {
+        return multi_mutex(std::vector<std::string>(names), options);
+    }
+    /// Up to 1,000,000 permits.
+    [[nodiscard]] Semaphore semaphore(std::string_view name, std::size_t permits,
+                                      const LockOptions& options = {}) const;
+    /// Up to 1,000,000 stripes.
+    [[nodiscard]] StripedMutex striped_mutex(std::string_view name, std::size_t stripes,
+                                             const LockOptions& options = {}) const;
+    /// A period is from 10 ms to 366 days.
+    [[nodiscard]] OncePerPeriod once_per_period(std::string_view name,
+                                                std::chrono::milliseconds period,
+                                                OnCrash on_crash = OnCrash::skip,
+                                                const LockOptions& options = {}) const;
+    [[nodiscard]] LockPool pool(const PoolOptions& options = {}) const;
+
+    /// Connects, and throws the reason if too few servers answer or any is set up wrongly.
+    void ping() const;
+
+    /// Ends every wait with `Errc::cancelled` and refuses new ones, for all copies of this client.
+    /// Held leases are renewed until they are released.
+    void close() const noexcept;
+
+    /// Who holds a name and who waits for it.
+    [[nodiscard]] LockInfo inspect(std::string_view name) const;
+    /// The locks whose names match a Redis glob pattern, in byte order. It walks the keys with
+    /// SCAN, so its time grows with the database.
+    [[nodiscard]] std::vector<LockInfo> list(std::string_view pattern = "*") const;
+    /// Removes every hold of a name and wakes the next waiter; false if there was none. The old
+    /// holder learns of it only at its next renewal, and works on until then.
+    bool force_release(std::string_view name) const;
+    /// Checks whether the servers are fit to keep locks. Problems are findings, not exceptions.
+    [[nodiscard]] std::vector<Finding> diagnose() const;
+
+private:
+    explicit Client(std::shared_ptr<detail::Core> core) : core_{std::move(core)} {}
+
+    std::shared_ptr<detail::Core> core_;
+};
+
+}  // namespace redlock

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+namespace redlock::detail {
+
+/// A `std::function<void(Args...)>` that also takes callables which can only be moved.
+template <class... Args>
+class Function {
+public:
+    Function() = default;
+
+    template <class F, class = std::enable_if_t<!std::is_same_v<F, Function> &&
+                                                std::is_invocable_v<F&, Args...>>>
+    Function(F callable) : target_{new Holder<F>{std::move(callable)}} {}
+
+    explicit operator bool() const noexcept { return target_ != nullptr; }
+    void operator()(Args... args) const { target_->call(std::forward<Args>(args)...); }
+
+private:
+    struct Target {
+        virtual ~Target() = default;
+        virtual void call(Args... args) = 0;
+    };
+
+    template <class F>
+    struct Holder final : Target {
+        explicit Holder(F&& f) : callable(std::move(f)) {}
+        void call(Args... args) override { callable(std::forward<Args>(args)...); }
+        F callable;
+    };
+
+    std::unique_ptr<Target> target_;
+};
+
+}  // namespace redlock::detail

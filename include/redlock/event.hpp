@@ -1,0 +1,54 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <system_error>
+
+namespace redlock {
+
+/// How a hold ended.
+enum class ReleaseStatus {
+    released,  ///< It was held to the end, and is now given up.
+    lost,      ///< It had been lost before: the work it guarded may have overlapped another's.
+    unknown,   ///< Redis did not confirm. The release is retried in the background.
+};
+
+/// Each `requested` is followed by one of `acquired`, `busy` and `failed`. Each `acquired` is
+/// followed by at most one `lost`, then one `released`. Values are only ever appended.
+enum class EventType {
+    requested,       ///< A call asks for a lock. Re-entry is not reported.
+    acquired,        ///< It got the lock after waiting for `elapsed`.
+    busy,            ///< Its time ran out after `elapsed`.
+    failed,          ///< It ended with `error` after `elapsed`. Cancelling counts.
+    renewed,         ///< Redis confirmed a renewal or an extension, which took `elapsed`.
+    renewal_failed,  ///< Too few servers answered one. The lease may still be held.
+    lost,            ///< The lease was lost after being held for `elapsed`.
+    released,        ///< The holder let go after `elapsed`, with the result `status`.
+    not_holder,      ///< A thread unlocked a lock that it does not hold. Nothing was done.
+    server_up,       ///< `server` answers, for the first time or again.
+    server_down,     ///< `server` cannot be used, because of `error`.
+    warning,         ///< `server` is set up in a risky way, or a check of it was denied.
+    callback_threw,  ///< A loss or acquire callback threw; `message` has its text.
+};
+
+/// Something that happened in a `Client`. Fields that do not apply are empty or zero.
+struct Event {
+    EventType type = EventType::warning;
+    std::string name{};    ///< The lock's name; the first one of a `MultiMutex`.
+    std::string group{};   ///< `LockOptions::group`.
+    std::uint64_t id = 0;  ///< The same in all events of one request; unique in the process.
+    std::uint64_t token = 0;
+    std::chrono::nanoseconds elapsed{0};
+    ReleaseStatus status = ReleaseStatus::released;
+    std::error_code error{};
+    std::string server{};   ///< `host:port`, or a socket's path.
+    std::string message{};  ///< For people. Its wording may change.
+};
+
+/// Runs on the client's callback thread, one event at a time and in order. Events wait in memory
+/// while it is busy, so keep it short. What it throws is dropped.
+using Observer = std::function<void(const Event&)>;
+
+}  // namespace redlock

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+// What `Client` reports to operators. It may be out of date on arrival, so never lock by it.
+// Fields and values are only ever appended.
+
+namespace redlock {
+
+enum class LockKind {
+    none,   ///< Nobody holds the name.
+    mutex,  ///< Also a writer, a stripe, or one name of a `MultiMutex`.
+    recursive_mutex,
+    readers,
+    semaphore,
+    once_per_period,
+    foreign,  ///< Another library's lock, or other data.
+};
+
+struct HolderInfo {
+    /// `pid@host`; empty for another library's lock.
+    std::string label{};
+    /// Since the grant, by the holder's clock against the server's. Unknown for other libraries.
+    std::optional<std::chrono::milliseconds> age{};
+    /// Until it expires unless renewed. Empty if it never does.
+    std::optional<std::chrono::milliseconds> time_left{};
+    /// How deep a recursive lock has been entered.
+    std::uint64_t depth = 1;
+    /// A `LockPool` has it, and may not be using it.
+    bool pooled = false;
+    /// On how many servers it was seen. On a quorum, fewer than a majority is no hold.
+    std::size_t servers = 1;
+};
+
+struct LockInfo {
+    std::string name{};
+    LockKind kind = LockKind::none;
+    std::vector<HolderInfo> holders{};
+    /// `pid@host` of each place in the queue, first to last. A client's threads that want the
+    /// same mutex share a place, and clients that poll have none.
+    std::vector<std::string> waiters{};
+    /// A semaphore's count.
+    std::size_t permits = 0;
+    /// For a job that has had its run, the rest of its period.
+    std::optional<std::chrono::milliseconds> done_for{};
+};
+
+enum class Severity { ok, warning, error };
+
+/// The result of one check of `Client::diagnose()`.
+struct Finding {
+    Severity severity = Severity::ok;
+    /// "reach", "round trip", "rights", "eviction", "persistence", "replicas", "clock" or
+    /// "independence".
+    std::string check{};
+    std::string server{};  ///< Empty if it concerns the whole deployment.
+    std::string message{};
+    std::string mend{};  ///< What to do about it; empty if all is well.
+};
+
+}  // namespace redlock

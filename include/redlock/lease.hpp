@@ -1,0 +1,85 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+
+#include <redlock/detail/export.hpp>
+#include <redlock/detail/function.hpp>
+#include <redlock/detail/timeout.hpp>
+#include <redlock/event.hpp>
+
+namespace redlock {
+
+namespace detail {
+struct Access;
+class Core;
+class LeaseState;
+}  // namespace detail
+
+/// Watches a lease without owning it. Copyable, thread-safe, free of I/O, and safe to use after
+/// the release. A default-constructed view is not held.
+class REDLOCK_API LeaseView {
+public:
+    /// The fencing token: below 2^53, and above that of every earlier exclusive grant of the
+    /// name. It stays readable after a loss or release. Zero if nothing was acquired.
+    [[nodiscard]] std::uint64_t token() const noexcept;
+
+    /// Whether the lock can still be relied on. Once false, it stays false.
+    [[nodiscard]] bool held() const noexcept;
+    explicit operator bool() const noexcept { return held(); }
+
+    /// Throws `Errc::lost` unless `held()`.
+    void check() const;
+
+    /// When the lease ends unless it is renewed. In the past if it is not held.
+    [[nodiscard]] std::chrono::steady_clock::time_point valid_until() const noexcept;
+
+    /// Runs `callback` once, on the client's callback thread, when the lease is lost or if it
+    /// already is. None starts after the release. Any number may be registered.
+    void on_lost(detail::Function<> callback) const;
+
+private:
+    friend struct detail::Access;
+    std::shared_ptr<detail::LeaseState> state_;
+};
+
+/// Owns one hold of a lock, and releases it when destroyed. It belongs to no thread. Its const
+/// members are thread-safe; see `LeaseView` for those it shares.
+class REDLOCK_API Lease {
+public:
+    Lease() = default;
+    Lease(Lease&&) noexcept = default;
+    /// Releases what this lease held before.
+    Lease& operator=(Lease&& other) noexcept;
+    ~Lease() { release(); }
+
+    [[nodiscard]] std::uint64_t token() const noexcept { return view_.token(); }
+    [[nodiscard]] bool held() const noexcept { return view_.held(); }
+    void check() const { view_.check(); }
+    [[nodiscard]] std::chrono::steady_clock::time_point valid_until() const noexcept {
+        return view_.valid_until();
+    }
+    void on_lost(detail::Function<> callback) const { view_.on_lost(std::move(callback)); }
+    [[nodiscard]] LeaseView view() const noexcept { return view_; }
+
+    explicit operator bool() const& noexcept { return held(); }
+    /// `if (mutex.try_acquire()) work();` would release the lock before the work.
+    explicit operator bool() const&& = delete;
+
+    /// Makes the lease last at least `duration` from now; it never shortens it. False if the
+    /// lease is lost. Throws `unavailable` if Redis does not confirm: the old deadline stands.
+    [[nodiscard]] bool extend(detail::Timeout duration) const;
+
+    /// Gives the lock up, and waits for a loss callback of this lease that is running on another
+    /// thread. A second call repeats the first one's result; an empty lease gives `lost`.
+    ReleaseStatus release() noexcept;
+
+private:
+    friend struct detail::Access;
+    std::shared_ptr<detail::Core> core_;  // Null once released.
+    LeaseView view_;
+    ReleaseStatus status_ = ReleaseStatus::lost;
+};
+
+}  // namespace redlock

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+
+#include <redlock/async.hpp>
+#include <redlock/detail/export.hpp>
+#include <redlock/detail/timeout.hpp>
+#include <redlock/lease.hpp>
+
+// The two ways to hold a lock. Lock objects are thread-safe handles, and cheap to copy.
+//
+//   outcome                      lock(), acquire()          timed and try calls
+//   busy                         waits                      false, or an empty lease
+//   too few servers answer       throws `unavailable`       throws `unavailable`
+//                                after `outage_timeout`     when the time is up
+//   any other failure            throws at once             throws at once
+//
+// Waits take any std::chrono duration; `max()` means for ever. However short the wait, one whole
+// attempt is made.
+
+namespace redlock {
+
+namespace detail {
+struct Target;
+
+/// Shares a target. It has no move, so a lock object stays usable after one.
+struct Handle {
+    explicit Handle(std::shared_ptr<const Target> shared) : target{std::move(shared)} {}
+    Handle(const Handle&) = default;
+    Handle& operator=(const Handle&) = default;
+    std::shared_ptr<const Target> target;
+};
+}  // namespace detail
+
+/// Gives leases. Two leases exclude each other even on one thread.
+class REDLOCK_API Acquirable {
+public:
+    [[nodiscard]] Lease acquire() const { return try_acquire_for(detail::Timeout::forever); }
+    [[nodiscard]] Lease try_acquire() const { return try_acquire_for(std::chrono::seconds{0}); }
+    [[nodiscard]] Lease try_acquire_for(detail::Timeout wait) const;
+    template <class Clock, class Duration>
+    [[nodiscard]] Lease try_acquire_until(std::chrono::time_point<Clock, Duration> end) const {
+        return try_acquire_for(detail::Timeout{end});
+    }
+
+    /// Returns at once, and uses no thread while it waits.
+    [[nodiscard]] PendingAcquire async_acquire(detail::Timeout wait,
+                                               AcquireCallback callback) const;
+
+protected:
+    explicit Acquirable(const detail::Handle& handle) : handle_{handle} {}
+
+private:
+    friend struct detail::Access;
+    detail::Handle handle_;
+};
+
+/// The standard's TimedLockable. A hold belongs to the client, the name and the calling thread,
+/// whichever object it was taken through. Locking a name that the thread holds throws `deadlock`,
+/// unless both holds are recursive. A thread that ends while holding leaves the lock to expire.
+class REDLOCK_API Lockable {
+public:
+    void lock() & { static_cast<void>(try_lock_for(detail::Timeout::forever)); }
+    [[nodiscard]] bool try_lock() & { return try_lock_for(std::chrono::seconds{0}); }
+    [[nodiscard]] bool try_lock_for(detail::Timeout wait) &;
+    template <class Clock, class Duration>
+    [[nodiscard]] bool try_lock_until(std::chrono::time_point<Clock, Duration> end) & {
+        return try_lock_for(detail::Timeout{end});
+    }
+
+    /// A lost lock, or a thread that does not hold it, is reported to the observer alone.
+    void unlock() & noexcept;
+
+    /// The calling thread's hold; a view that is not held if it has none.
+    [[nodiscard]] LeaseView lease() const;
+
+protected:
+    explicit Lockable(const detail::Handle& handle) : handle_{handle} {}
+
+private:
+    friend struct detail::Access;
+    detail::Handle handle_;
+};
+
+}  // namespace redlock
