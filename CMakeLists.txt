@@ -1,0 +1,58 @@
+cmake_minimum_required(VERSION 3.22)
+project(redlock
+    VERSION 1.0.0
+    DESCRIPTION "Distributed locks on Redis for C++17"
+    LANGUAGES CXX)
+
+include(GNUInstallDirs)
+
+find_package(Threads REQUIRED)
+include(cmake/RedlockHiredis.cmake)
+if(NOT TARGET redlock::hiredis)
+    message(FATAL_ERROR "redlock needs hiredis 0.14 or later. Install it (libhiredis-dev on "
+        "Debian and Ubuntu), or add its prefix to CMAKE_PREFIX_PATH.")
+endif()
+find_package(OpenSSL 1.1.1 QUIET)
+find_package(CLI11 CONFIG QUIET)
+find_package(prometheus-cpp CONFIG QUIET)
+
+option(REDLOCK_TLS "Support rediss:// URLs, through OpenSSL" ${OpenSSL_FOUND})
+option(REDLOCK_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(REDLOCK_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(REDLOCK_BUILD_BENCHMARKS "Build the benchmarks, with the tests" OFF)
+option(REDLOCK_WERROR "Treat compiler warnings as errors" OFF)
+
+if(REDLOCK_TLS)
+    find_package(OpenSSL 1.1.1 REQUIRED)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+# Named on every command line, so that clang-tidy parses the code as the compiler does.
+if(NOT DEFINED CMAKE_CXX_STANDARD OR CMAKE_CXX_STANDARD MATCHES "^(98|11|14)$")
+    set(CMAKE_CXX_STANDARD 17)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+function(redlock_warnings target)
+    target_compile_options(${target} PRIVATE
+        -Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<BOOL:${REDLOCK_WERROR}>:-Werror>)
+endfunction()
+
+add_subdirectory(src)
+if(CLI11_FOUND AND EXISTS ${PROJECT_SOURCE_DIR}/src/cli/CMakeLists.txt)
+    add_subdirectory(src/cli)
+endif()
+if(prometheus-cpp_FOUND AND EXISTS ${PROJECT_SOURCE_DIR}/src/prometheus/CMakeLists.txt)
+    add_subdirectory(src/prometheus)
+endif()
+if(REDLOCK_BUILD_TESTS)
+    enable_testing()
+endif()
+if(REDLOCK_BUILD_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+    add_subdirectory(tests)
+endif()
+if(REDLOCK_BUILD_EXAMPLES AND EXISTS ${PROJECT_SOURCE_DIR}/examples/CMakeLists.txt)
+    add_subdirectory(examples)
+endif()
