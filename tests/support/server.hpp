@@ -1,0 +1,75 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/admin.hpp"
+#include "support/files.hpp"
+#include "support/port.hpp"
+#include "support/process.hpp"
+
+namespace redlock::test {
+
+struct ServerOptions {
+    /// Lines of redis.conf, such as "requirepass secret". They override the fixture's own.
+    std::vector<std::string> config{};
+    /// Speak only TLS on the port, with `certificates().server`.
+    bool tls = false;
+    bool sentinel = false;
+    /// `NAME=value` entries for the server's process.
+    std::vector<std::string> environment{};
+};
+
+/// A real server on a loopback port of its own, ready once constructed. It keeps nothing on disk
+/// unless told to. The program is $REDLOCK_TEST_SERVER, or else redis-server.
+/// Const members are thread-safe.
+class Server {
+public:
+    explicit Server(ServerOptions options = {}, Port port = {});
+
+    /// The program's major version; Valkey gives its own.
+    static int major_version();
+
+    int port() const { return port_.number(); }
+    /// `127.0.0.1:port`
+    std::string address() const { return port_.address(); }
+    /// `redis://127.0.0.1:port`, or `rediss://...` with no word of the authority.
+    std::string url() const;
+    /// The server also listens here, without TLS.
+    std::string socket_path() const { return directory_.file("socket"); }
+    int pid() const { return process_->pid(); }
+    std::string log() const { return read_file(directory_.file("log")); }
+
+    /// A new connection with every right, over the unix socket, as the user "admin".
+    Admin admin() const;
+    /// Runs on a new `admin()`. Throws on an error reply.
+    Reply command(const Command& command) const { return admin().command(command); }
+    /// One field of INFO; empty if there is none.
+    std::string info(const std::string& field) const;
+    /// The keys of database 0, sorted.
+    std::vector<std::string> keys(const std::string& pattern = "*") const;
+    /// Those that are not token counters.
+    std::vector<std::string> lock_keys(const std::string& pattern = "*") const;
+    /// Closes every client's connection, subscribers included.
+    void kill_connections() const;
+
+    /// Neither killed nor frozen.
+    bool responsive() const { return responsive_; }
+    void freeze();
+    void thaw();
+    /// SIGKILL. The port stays reserved, and refuses connections.
+    void kill();
+    /// Kills it if need be, and starts it on the same port: empty, unless its configuration
+    /// turns persistence on.
+    void restart();
+
+private:
+    ServerOptions options_;
+    Port port_;
+    TempDir directory_;
+    std::optional<Process> process_;
+    bool responsive_ = false;
+};
+
+}  // namespace redlock::test
