@@ -1,5 +1,4 @@
 find_package(GTest REQUIRED)
-find_package(Threads REQUIRED)
 
 # redlock_add_test(<target> <source>... [SHARDS <n> | FILTERS <filter>...] [TIMEOUT <seconds>])
 #
@@ -10,6 +9,7 @@ function(redlock_add_test target)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "SHARDS;TIMEOUT" "FILTERS")
     add_executable(${target} ${arg_UNPARSED_ARGUMENTS})
     target_link_libraries(${target} PRIVATE redlock_test_support GTest::gtest_main)
+    redlock_warnings(${target})
 
     set(tests ${target})
     if(arg_SHARDS)

@@ -11,7 +11,7 @@ namespace redlock::test {
 class Server;
 
 /// Records the commands that a server gets over TCP from now on, by MONITOR. That leaves out
-/// those that scripts run and those of `Server::command`. `kill_connections()` breaks it.
+/// those that scripts run and those of `Server::command`, but not those of sentinels.
 class CommandLog {
 public:
     explicit CommandLog(const Server& server);

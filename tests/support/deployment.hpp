@@ -85,9 +85,9 @@ public:
     /// What everyone reaches a server through.
     Proxy& proxy(std::size_t index) const { return *proxies_.at(index); }
     /// Partitions a server from the other servers and the sentinels. Clients still reach it.
-    virtual void isolate(std::size_t index);
+    void isolate(std::size_t index);
     /// Ends `isolate` and every fault set on a proxy.
-    virtual void heal();
+    void heal();
 
     // On Sentinel and Cluster:
 
@@ -118,10 +118,31 @@ public:
 protected:
     Deployment(Topology topology, DeploymentOptions options);
 
+    /// Starts a data server. With `proxied`, its proxy listens on `front`.
+    void add_server(std::vector<std::string> config, Port port = {}, Port front = {});
+    /// The port that everyone reaches a server at.
+    int public_port(std::size_t index) const;
+    std::string public_address(std::size_t index) const;
+    /// `rest` follows the "://"; a `variant` is "+sentinel" or "+cluster".
+    std::string url(const std::string& variant, const std::string& rest) const;
+    /// With `proxied`, gives the connections that a peer opens an address of their own, which is
+    /// how `isolate` tells them apart. Servers are the peers from 0, sentinels from `size()`.
+    std::string source_config(std::size_t peer) const;
+    /// Whether a server is up and not isolated.
+    bool reachable(const Server& server) const;
+    /// Stops the key's master taking writes until its replica has them all, and returns it. Null
+    /// if it cannot be reached. CLIENT UNPAUSE lets it go on.
+    Server* pause_master(const std::string& key) const;
+
     Topology topology_;
     DeploymentOptions options_;
     std::vector<std::unique_ptr<Server>> servers_;
+    /// One for each server; on Cluster, then one for each server's bus.
     std::vector<std::unique_ptr<Proxy>> proxies_;
+    const Server* isolated_ = nullptr;
 };
+
+/// The ACL SETUSER command that the manual gives as the least a client needs.
+Command least_acl_command();
 
 }  // namespace redlock::test

@@ -51,7 +51,7 @@ public:
     std::vector<std::string> keys(const std::string& pattern = "*") const;
     /// Those that are not token counters.
     std::vector<std::string> lock_keys(const std::string& pattern = "*") const;
-    /// Closes every client's connection, subscribers included.
+    /// Closes the connections of every user but "admin", subscribers included.
     void kill_connections() const;
 
     /// Neither killed nor frozen.

@@ -1,0 +1,126 @@
+#include "support/server.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <stdexcept>
+
+#include "support/certificates.hpp"
+#include "support/text.hpp"
+
+namespace redlock::test {
+namespace {
+
+std::string program() {
+    const char* chosen = std::getenv("REDLOCK_TEST_SERVER");
+    return chosen != nullptr && *chosen != '\0' ? chosen : "redis-server";
+}
+
+std::vector<std::string> tls_config(int port) {
+    const auto& files = certificates();
+    return {"port 0",
+            "tls-port " + std::to_string(port),
+            "tls-cert-file " + files.server.cert_file,
+            "tls-key-file " + files.server.key_file,
+            "tls-ca-cert-file " + files.authority.cert_file,
+            "tls-auth-clients no",
+            "tls-replication yes",
+            "tls-cluster yes"};
+}
+
+bool is_counter(const std::string& key) {
+    const auto marker = key.find("~redlock~{");
+    return marker != std::string::npos && key.substr(key.find('}', marker) + 1) == "token";
+}
+
+}  // namespace
+
+Server::Server(ServerOptions options, Port port)
+    : options_{std::move(options)}, port_{std::move(port)} {
+    std::vector<std::string> lines{"bind 127.0.0.1",
+                                   "port " + std::to_string(port_.number()),
+                                   "unixsocket " + socket_path(),
+                                   "dir " + directory_.path(),
+                                   "user admin on >admin ~* &* +@all",
+                                   "masteruser admin",
+                                   "masterauth admin",
+                                   "save \"\"",
+                                   "repl-diskless-sync yes",
+                                   "repl-diskless-sync-delay 0",
+                                   "repl-diskless-load swapdb"};
+    if (options_.tls) lines.push_back(join(tls_config(port_.number()), "\n"));
+    lines.push_back(join(options_.config, "\n"));
+    write_file(directory_.file("redis.conf"), join(lines, "\n") + "\n");
+    restart();
+}
+
+int Server::major_version() {
+    static const int major = [] {
+        const auto banner = run({program(), "--version"}).output;
+        if (!contains(banner, "v=")) throw std::runtime_error{"cannot run " + program()};
+        return std::stoi(banner.substr(banner.find("v=") + 2));
+    }();
+    return major;
+}
+
+std::string Server::url() const { return (options_.tls ? "rediss://" : "redis://") + address(); }
+
+Admin Server::admin() const {
+    Admin connection{socket_path()};
+    connection.command({"AUTH", "admin", "admin"});
+    return connection;
+}
+
+std::string Server::info(const std::string& field) const {
+    return field_of(command({"INFO"}).text, field);
+}
+
+std::vector<std::string> Server::keys(const std::string& pattern) const {
+    auto found = command({"KEYS", pattern}).strings();
+    std::sort(found.begin(), found.end());
+    return found;
+}
+
+std::vector<std::string> Server::lock_keys(const std::string& pattern) const {
+    auto found = keys(pattern);
+    found.erase(std::remove_if(found.begin(), found.end(), is_counter), found.end());
+    return found;
+}
+
+void Server::kill_connections() const {
+    auto connection = admin();
+    for (const auto& user : connection.command({"ACL", "USERS"}).strings()) {
+        if (user != "admin") connection.command({"CLIENT", "KILL", "USER", user});
+    }
+}
+
+void Server::freeze() {
+    process_->freeze();
+    responsive_ = false;
+}
+
+void Server::thaw() {
+    process_->thaw();
+    responsive_ = process_->running();
+}
+
+void Server::kill() {
+    process_->kill();
+    responsive_ = false;
+}
+
+void Server::restart() {
+    std::vector<std::string> arguments{program(), directory_.file("redis.conf")};
+    if (options_.sentinel) arguments.emplace_back("--sentinel");
+    process_.emplace(arguments, ProcessOptions{options_.environment, true, directory_.file("log")});
+    wait_for(program() + " to start", [&] {
+        if (!process_->running()) throw std::runtime_error{program() + " did not start:\n" + log()};
+        try {
+            return command({"PING"}).text == "PONG";
+        } catch (const std::runtime_error&) {
+            return false;
+        }
+    });
+    responsive_ = true;
+}
+
+}  // namespace redlock::test

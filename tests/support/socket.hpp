@@ -1,0 +1,18 @@
+#pragma once
+
+#include "support/descriptor.hpp"
+
+// Non-blocking TCP sockets on 127.0.0.1.
+
+namespace redlock::test {
+
+Descriptor tcp_socket();
+/// Sets a boolean socket option.
+void turn_on(const Descriptor& socket, int level, int option);
+/// False if the port is taken. Port 0 asks for a free one.
+bool bind_loopback(const Descriptor& socket, int port);
+/// Does not wait: a refusal shows in the first read.
+void connect_loopback(const Descriptor& socket, int port);
+int local_port(const Descriptor& socket);
+
+}  // namespace redlock::test
