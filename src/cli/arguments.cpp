@@ -1,0 +1,274 @@
+// The only file that includes CLI11, which is slow to compile.
+
+#include "arguments.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <sstream>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include <redlock/error.hpp>
+
+#include "duration.hpp"
+#include "status.hpp"
+#include "text.hpp"
+
+namespace redlock::cli {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr milliseconds default_wait{10'000};
+
+[[noreturn]] void refuse(const std::string& why) { throw Error{Errc::invalid_argument, why}; }
+
+milliseconds to_duration(const std::string& option, const std::string& text) {
+    const auto duration = parse_duration(text);
+    if (!duration) refuse(option + " needs a duration such as 500ms, 10s or 1h30m, up to 10 years");
+    return *duration;
+}
+
+int to_number(const std::string& option, const std::string& text, int low, int high) {
+    const std::string_view digits = trimmed(text);
+    const char* const end = digits.data() + digits.size();
+    int number = 0;
+    const auto [stop, error] = std::from_chars(digits.data(), end, number);
+    if (error != std::errc{} || stop != end || number < low || number > high) {
+        refuse(option + " needs a whole number from " + std::to_string(low) + " to " +
+               std::to_string(high));
+    }
+    return number;
+}
+
+std::optional<std::string> from_environment(const char* name) {
+    const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no threads yet.
+    return value != nullptr ? std::optional<std::string>{value} : std::nullopt;
+}
+
+std::vector<std::string> urls_from_environment() {
+    std::istringstream words{from_environment("REDLOCK_URL").value_or("")};
+    std::vector<std::string> urls;
+    for (std::string url; words >> url;) urls.push_back(url);
+    if (urls.empty()) refuse("no server is given: pass --url redis://HOST:PORT or set REDLOCK_URL");
+    // Otherwise the halves of a password with a space in it would be reported as two bad URLs.
+    for (const std::string& url : urls) {
+        if (urls.size() > 1 && url.find("://") == std::string::npos) {
+            refuse(
+                "REDLOCK_URL has a space in it: give each URL of a quorum its redis://, and write "
+                "a space within a URL as %20");
+        }
+    }
+    return urls;
+}
+
+bool is_url_with_login(const std::string& word) {
+    const std::string lower = lowercase(trimmed(word));
+    const std::string scheme = lower.substr(0, lower.find("://"));
+    return scheme != lower && (scheme.rfind("redis", 0) == 0 || scheme == "unix") &&
+           (lower.find('@') != std::string::npos || lower.find("password=") != std::string::npos);
+}
+
+/// Declares the command line, and fills `Arguments` from it. Every value reaches it as text,
+/// because CLI11's own conversions quote what they refuse.
+class Parser {
+public:
+    Parser() {
+        app_.allow_extras()->fallthrough()->require_subcommand(0, 1);
+        app_.option_defaults()->disable_flag_override();
+        app_.set_version_flag("--version", "redlock " REDLOCK_VERSION,
+                              "Print the version and exit");
+        add_server_options();
+        add_run();
+        add_inspection();
+    }
+
+    Arguments parse(std::vector<std::string> words) {
+        const auto dashes = std::find(words.begin(), words.end(), "--");
+        std::vector<std::string> tail(dashes == words.end() ? dashes : dashes + 1, words.end());
+        words.erase(dashes, words.end());
+        std::reverse(words.begin(), words.end());
+        try {
+            app_.parse(words);
+        } catch (const CLI::Success& request) {
+            std::ostringstream text;
+            app_.exit(request, text, text);
+            result_.action = Action::print_text;
+            result_.text = text.str();
+            return result_;
+        } catch (const CLI::ParseError& error) {
+            refuse(error.what());
+        }
+        refuse_extras();
+        take_operands(std::move(tail));
+        if (result_.urls.empty()) result_.urls = urls_from_environment();
+        result_.client.key_prefix = prefix_.value_or(result_.client.key_prefix);
+        result_.run.wait = wait_.value_or(result_.run.period ? milliseconds{0} : default_wait);
+        return result_;
+    }
+
+private:
+    using Setter = std::function<void(const std::string&)>;
+
+    static CLI::Option* add(CLI::App& to, const std::string& name, const std::string& value_name,
+                            const std::string& help, const Setter& set) {
+        const auto set_each = [set](const CLI::results_t& values) {
+            std::for_each(values.begin(), values.end(), set);
+            return true;
+        };
+        return to.add_option(name, CLI::callback_t{set_each}, help)->type_name(value_name);
+    }
+
+    template <class Target>
+    static CLI::Option* add_duration(CLI::App& to, const std::string& name, Target& target,
+                                     const std::string& help) {
+        return add(to, name, "TIME", help,
+                   [name, &target](const std::string& text) { target = to_duration(name, text); });
+    }
+
+    static CLI::Option* add_flag(CLI::App& to, const std::string& name, bool& target,
+                                 const std::string& help) {
+        return to.add_flag_callback(
+            name, [&target] { target = true; }, help);
+    }
+
+    CLI::App& add_action(Action action, const std::string& name, const std::string& help) {
+        CLI::App& command = *app_.add_subcommand(name, help);
+        command.footer("`redlock --help` lists the options that name the servers.");
+        command.callback([this, action] { result_.action = action; });
+        return command;
+    }
+
+    void add_operand(CLI::App& to, const std::string& name, const std::string& help) {
+        add(to, name, "", help, [this](const std::string& text) { operand_ = text; });
+    }
+
+    void add_server_options() {
+        ClientOptions& client = result_.client;
+        add(app_, "--url", "URL", "The server; repeat it for a quorum (default: $REDLOCK_URL)",
+            [this](const std::string& url) { result_.urls.push_back(url); })
+            ->take_all();
+        add(app_, "--prefix", "TEXT", "Starts every key (default: $REDLOCK_PREFIX, or lock:)",
+            [this](const std::string& prefix) { prefix_ = prefix; });
+        add_duration(app_, "--restart-guard", client.restart_guard,
+                     "On a quorum, the longest lease of any client (default: 30s)");
+        add(app_, "--min-replicas", "N", "Count a grant only once N replicas have it",
+            [&client](const std::string& text) {
+                client.min_replicas = to_number("--min-replicas", text, 0, 1000);
+            });
+        add(app_, "--timeout", "TIME", "For connecting and for each reply (default: 2s and 1s)",
+            [&client](const std::string& text) {
+                client.connect_timeout = client.command_timeout = to_duration("--timeout", text);
+            });
+    }
+
+    void add_run() {
+        RunOptions& run = result_.run;
+        run.busy_status = status::busy;
+        CLI::App& command =
+            add_action(Action::run, "run", "Hold a lock while a command runs: NAME -- COMMAND...");
+        add_operand(command, "NAME", "The lock; follow it with -- and the command");
+        add(command, "--wait", "TIME",
+            "How long to wait, or `forever` (default: 10s; 0 with --once-per)",
+            [this](const std::string& text) {
+                wait_ = lowercase(trimmed(text)) == "forever" ? milliseconds::max()
+                                                              : to_duration("--wait", text);
+            });
+        add_duration(command, "--lease", run.lock.lease,
+                     "How long the lock outlives a crash (default: 30s)");
+        add_flag(command, "--fair", run.lock.fair, "Wait in strict order of arrival");
+        auto* shared = add_flag(command, "--shared", run.shared, "Hold it with other readers");
+        auto* permits =
+            add(command, "--permits", "N", "Hold one of N permits", [&run](const std::string& n) {
+                run.permits = static_cast<std::size_t>(to_number("--permits", n, 1, 1'000'000));
+            })->excludes(shared);
+        auto* period =
+            add_duration(command, "--once-per", run.period, "Run on one node in each period")
+                ->excludes(shared, permits);
+        add_flag(command, "--retry-crashed", run.retry_crashed,
+                 "Let a period run again if its holder died")
+            ->needs(period);
+        add_duration(command, "--kill-after", run.kill_after,
+                     "After a loss, the time from SIGTERM to SIGKILL (default: 5s)");
+        add(command, "--busy-status", "N", "The exit status when busy; 0 is silent (default: 75)",
+            [&run](const std::string& text) {
+                run.busy_status = to_number("--busy-status", text, 0, 255);
+            });
+    }
+
+    void add_inspection() {
+        CLI::App& list = add_action(Action::list, "list", "List the locks in use");
+        add_operand(list, "PATTERN", "A Redis glob, such as 'job:*' (default: all)");
+        CLI::App& show = add_action(Action::show, "show", "Show a lock's holders and waiters");
+        add_operand(show, "NAME", "The lock");
+        CLI::App& release = add_action(Action::release, "release", "Take a lock from its holders");
+        add_operand(release, "NAME", "The lock");
+        add_flag(release, "--force", forced_, "Needed: holders work on until their next renewal");
+        CLI::App& doctor =
+            add_action(Action::doctor, "doctor", "Check that the servers are fit to keep locks");
+        for (CLI::App* command : {&list, &show, &doctor}) {
+            add_flag(*command, "--json", result_.json, "Print JSON");
+        }
+    }
+
+    void refuse_extras() const {
+        const std::vector<std::string> extras = app_.remaining(true);
+        if (result_.action == Action::run && !extras.empty() && extras.front()[0] != '-') {
+            refuse("put -- before the command: redlock run NAME -- COMMAND...");
+        }
+        for (const std::string& word : extras) {
+            if (word.size() < 2 || word[0] != '-') continue;
+            const auto end =
+                word[1] == '-' ? word.find_first_not_of("-abcdefghijklmnopqrstuvwxyz") : 2;
+            refuse("unknown option " + word.substr(0, end) + "; see redlock --help");
+        }
+        if (result_.action == Action::print_text) {
+            refuse("name one of run, list, show, release and doctor; see redlock --help");
+        }
+        if (!extras.empty()) refuse("too many arguments; see redlock --help");
+    }
+
+    /// `tail` is what follows "--". It may start with a name that looks like an option.
+    void take_operands(std::vector<std::string> tail) {
+        const Action action = result_.action;
+        const bool running = action == Action::run;
+        const bool names_lock = running ? tail.size() > 1 && tail[1] == "--" : !tail.empty();
+        if (!operand_ && names_lock && action != Action::doctor) {
+            operand_ = tail.front();
+            tail.erase(tail.begin(), tail.begin() + (running ? 2 : 1));
+        }
+        if (running && (!operand_ || tail.empty())) {
+            refuse("run needs a lock and a command: redlock run NAME -- COMMAND...");
+        }
+        if (!running && !tail.empty()) refuse("too many arguments; see redlock --help");
+        if (!operand_ && (action == Action::show || action == Action::release)) {
+            refuse("the lock's NAME is missing");
+        }
+        if (operand_ && is_url_with_login(*operand_)) {
+            refuse("a URL stands where a lock's name should: put --url before it");
+        }
+        if (action == Action::release && !forced_) {
+            refuse("release needs --force: the holder works on, unaware, until its next renewal");
+        }
+        if (operand_) (action == Action::list ? result_.pattern : result_.name) = *operand_;
+        result_.run.command = std::move(tail);
+    }
+
+    CLI::App app_{"Run commands under Redis locks, and see who holds them.", "redlock"};
+    Arguments result_;
+    std::optional<std::string> operand_;
+    std::optional<std::string> prefix_ = from_environment("REDLOCK_PREFIX");
+    std::optional<milliseconds> wait_;
+    bool forced_ = false;
+};
+
+}  // namespace
+
+Arguments parse_arguments(std::vector<std::string> words) {
+    return Parser{}.parse(std::move(words));
+}
+
+}  // namespace redlock::cli

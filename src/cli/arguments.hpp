@@ -1,0 +1,47 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <redlock/client.hpp>
+
+namespace redlock::cli {
+
+enum class Action { print_text, run, list, show, release, doctor };
+
+struct RunOptions {
+    std::vector<std::string> command;
+    std::chrono::milliseconds wait{0};
+    std::chrono::milliseconds kill_after{5'000};
+    LockOptions lock;
+    bool shared = false;
+    std::optional<std::size_t> permits;
+    std::optional<std::chrono::milliseconds> period;
+    bool retry_crashed = false;
+    int busy_status = 0;
+};
+
+/// What the command line and the environment ask for.
+struct Arguments {
+    Action action = Action::print_text;
+    std::string text;  ///< The help or the version.
+    std::vector<std::string> urls;
+    ClientOptions client;
+    std::string name;
+    std::string pattern = "*";
+    bool json = false;
+    RunOptions run;
+
+    [[nodiscard]] Client make_client() const {
+        return urls.size() == 1 ? Client{urls.front(), client} : Client::quorum(urls, client);
+    }
+};
+
+/// `words` is the command line without the program's name. Throws `invalid_argument`, with a
+/// message that repeats no value, as any of them may be a misplaced password.
+Arguments parse_arguments(std::vector<std::string> words);
+
+}  // namespace redlock::cli

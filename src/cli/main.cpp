@@ -1,0 +1,86 @@
+#include <algorithm>
+#include <cstdio>
+#include <exception>
+
+#include <redlock/error.hpp>
+
+#include "arguments.hpp"
+#include "report.hpp"
+#include "run.hpp"
+#include "status.hpp"
+#include "text.hpp"
+
+namespace redlock::cli {
+namespace {
+
+int print(const std::string& text) {
+    if (std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0) return status::ok;
+    tell("cannot write to standard output");
+    return status::output_failed;
+}
+
+template <class Report>
+int print(const Report& report, const Arguments& arguments) {
+    return print(arguments.json ? to_json(report) : to_table(report));
+}
+
+int release(const Arguments& arguments) {
+    if (!arguments.make_client().force_release(arguments.name)) {
+        tell(arguments.name + " is not held");
+        return status::negative;
+    }
+    return print("released " + printable(arguments.name) +
+                 "; its holder finds out at its next renewal\n");
+}
+
+int doctor(const Arguments& arguments) {
+    const std::vector<Finding> findings = arguments.make_client().diagnose();
+    const bool unfit = std::any_of(findings.begin(), findings.end(), [](const Finding& finding) {
+        return finding.severity == Severity::error;
+    });
+    const int printed = print(findings, arguments);
+    return printed == status::ok && unfit ? status::negative : printed;
+}
+
+int perform(const Arguments& arguments) {
+    switch (arguments.action) {
+        case Action::run: return run(arguments);
+        case Action::list: return print(arguments.make_client().list(arguments.pattern), arguments);
+        case Action::show: return print(arguments.make_client().inspect(arguments.name), arguments);
+        case Action::release: return release(arguments);
+        case Action::doctor: return doctor(arguments);
+        case Action::print_text: break;
+    }
+    return print(arguments.text);
+}
+
+int status_for(Errc error) {
+    switch (error) {
+        case Errc::invalid_argument: return status::usage;
+        case Errc::unavailable:
+        case Errc::server: return status::unavailable;
+        case Errc::protocol: return status::not_redis;
+        case Errc::auth:
+        case Errc::tls: return status::denied;
+        case Errc::misconfigured:
+        case Errc::conflict: return status::misconfigured;
+        case Errc::lost: return status::lost;
+        default: return status::system_error;
+    }
+}
+
+}  // namespace
+}  // namespace redlock::cli
+
+int main(int argc, char** argv) {
+    namespace cli = redlock::cli;
+    try {
+        return cli::perform(cli::parse_arguments({argv + std::min(argc, 1), argv + argc}));
+    } catch (const redlock::Error& error) {
+        cli::tell(error.what());
+        return cli::status_for(error.errc());
+    } catch (const std::exception& error) {
+        cli::tell(error.what());
+        return cli::status::system_error;
+    }
+}

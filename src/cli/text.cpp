@@ -1,0 +1,111 @@
+#include "text.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <cstdio>
+
+#include "utf8.hpp"
+
+namespace redlock::cli {
+namespace {
+
+/// Whether it can move a terminal's cursor, break a line, or change the direction of text.
+bool is_control(char32_t code) {
+    const auto within = [code](char32_t low, char32_t high) { return code >= low && code <= high; };
+    return code < 0x20 || within(0x7f, 0x9f) || code == 0x61c || within(0x200e, 0x200f) ||
+           within(0x2028, 0x202e) || within(0x2066, 0x2069);
+}
+
+std::string hex_byte(char32_t value) {
+    constexpr std::string_view digits = "0123456789abcdef";
+    return {digits[(value >> 4U) & 0xfU], digits[value & 0xfU]};
+}
+
+std::size_t characters_in(std::string_view text) {
+    std::size_t count = 0;
+    for (; !text.empty(); ++count) utf8::take(text);
+    return count;
+}
+
+}  // namespace
+
+std::string_view trimmed(std::string_view text) {
+    constexpr std::string_view spaces = " \t\r\n";
+    text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
+    return text.substr(0, text.find_last_not_of(spaces) + 1);
+}
+
+std::string lowercase(std::string_view text) {
+    std::string result{text};
+    for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    return result;
+}
+
+std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
+    std::string result;
+    for (const std::string& part : parts) {
+        if (&part != &parts.front()) result += separator;
+        result += part;
+    }
+    return result;
+}
+
+std::string hexadecimal(std::string_view bytes) {
+    std::string result;
+    for (const char byte : bytes) result += hex_byte(static_cast<unsigned char>(byte));
+    return result;
+}
+
+std::string printable(std::string_view text) {
+    std::string result;
+    while (!text.empty()) {
+        const utf8::Character next = utf8::take(text);
+        if (next.valid && !is_control(next.code)) {
+            result += next.bytes;
+        } else {
+            for (const char byte : next.bytes) result += "\\x" + hexadecimal({&byte, 1});
+        }
+    }
+    return result;
+}
+
+std::string json_string(std::string_view text) {
+    const std::string valid = utf8::repaired(text);
+    std::string result = "\"";
+    for (std::string_view rest = valid; !rest.empty();) {
+        const utf8::Character next = utf8::take(rest);
+        if (is_control(next.code)) {
+            result += "\\u" + hex_byte(next.code >> 8U) + hex_byte(next.code);
+        } else {
+            if (next.code == '"' || next.code == '\\') result += '\\';
+            result += next.bytes;
+        }
+    }
+    return result + '"';
+}
+
+std::string table(std::vector<std::vector<std::string>> rows) {
+    std::vector<std::size_t> widths;
+    for (auto& row : rows) {
+        widths.resize(std::max(widths.size(), row.size()));
+        for (std::size_t i = 0; i < row.size(); ++i) {
+            row[i] = printable(row[i]);
+            widths[i] = std::max(widths[i], characters_in(row[i]));
+        }
+    }
+    std::string result;
+    for (auto& row : rows) {
+        while (!row.empty() && row.back().empty()) row.pop_back();
+        for (std::size_t i = 0; i + 1 < row.size(); ++i) {
+            row[i].append(widths[i] - characters_in(row[i]), ' ');
+        }
+        result += joined(row, "  ") + '\n';
+    }
+    return result;
+}
+
+void tell(std::string_view message) {
+    static_cast<void>(std::fprintf(stderr, "redlock: %s\n", printable(message).c_str()));
+}
+
+}  // namespace redlock::cli

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace redlock::cli {
+
+std::string_view trimmed(std::string_view text);
+std::string lowercase(std::string_view text);
+std::string joined(const std::vector<std::string>& parts, std::string_view separator);
+
+/// Two digits for each byte.
+std::string hexadecimal(std::string_view bytes);
+
+/// Safe on a terminal: control characters and bytes that are not UTF-8 become `\xNN`.
+std::string printable(std::string_view text);
+
+/// A quoted JSON string. Control characters are escaped, and bytes that are not UTF-8 replaced.
+std::string json_string(std::string_view text);
+
+/// Lines of aligned, printable cells.
+std::string table(std::vector<std::vector<std::string>> rows);
+
+/// Writes one printable line to standard error, under the program's name.
+void tell(std::string_view message);
+
+}  // namespace redlock::cli
