@@ -1,0 +1,2 @@
+redlock_add_test(cxx20_test cxx20_test.cpp)
+target_compile_features(cxx20_test PRIVATE cxx_std_20)
