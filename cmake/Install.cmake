@@ -1,0 +1,69 @@
+# What `cmake --install` and `cpack` deliver. The package can be moved: no path in it is absolute.
+include(CMakePackageConfigHelpers)
+
+set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/redlock)
+get_target_property(REDLOCK_LIBRARY_TYPE redlock TYPE)
+
+install(TARGETS redlock EXPORT redlock-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(EXPORT redlock-targets NAMESPACE redlock:: DESTINATION ${config_dir})
+install(DIRECTORY include/redlock TYPE INCLUDE PATTERN prometheus.hpp EXCLUDE)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/redlock)
+
+# A file of its own, so that only those who ask for this component need prometheus-cpp.
+if(TARGET redlock_prometheus)
+    if(BUILD_SHARED_LIBS)
+        set_property(TARGET redlock_prometheus APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+    endif()
+    install(TARGETS redlock_prometheus EXPORT redlock-prometheus-targets)
+    install(EXPORT redlock-prometheus-targets NAMESPACE redlock:: DESTINATION ${config_dir})
+    install(FILES include/redlock/prometheus.hpp DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/redlock)
+    install(FILES docs/alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/redlock)
+endif()
+
+if(TARGET redlock_cli)
+    if(BUILD_SHARED_LIBS)
+        file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+        set_property(TARGET redlock_cli APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+    endif()
+    install(TARGETS redlock_cli)
+endif()
+
+configure_package_config_file(cmake/redlock-config.cmake.in redlock-config.cmake
+    INSTALL_DESTINATION ${config_dir} NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
+write_basic_package_version_file(redlock-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES
+    ${PROJECT_BINARY_DIR}/redlock-config.cmake
+    ${PROJECT_BINARY_DIR}/redlock-config-version.cmake
+    cmake/RedlockHiredis.cmake
+    DESTINATION ${config_dir})
+
+# A static library's dependencies are public, so that `pkg-config --libs` is enough for either kind.
+set(pc_requires "")
+if(REDLOCK_LIBRARY_TYPE STREQUAL "STATIC_LIBRARY")
+    set(pc_requires hiredis)
+    if(REDLOCK_TLS)
+        string(APPEND pc_requires " libssl libcrypto")
+    endif()
+endif()
+file(RELATIVE_PATH pc_include_dir
+    ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/redlock.pc.in redlock.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/redlock.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(PROJECT_IS_TOP_LEVEL)
+    set(CPACK_GENERATOR TGZ CACHE STRING "The formats that cpack makes: TGZ, DEB")
+    set(CPACK_PACKAGE_VENDOR "the redlock authors")
+    set(CPACK_PACKAGE_CONTACT "the redlock authors")
+    set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+    set(CPACK_VERBATIM_VARIABLES ON)
+    set(CPACK_SOURCE_GENERATOR TGZ)
+    set(CPACK_SOURCE_IGNORE_FILES "/\\.git/" "/node_modules/" "^${PROJECT_SOURCE_DIR}/build")
+    set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+    set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+    set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+    set(CPACK_DEBIAN_PACKAGE_DEPENDS libhiredis-dev)
+    if(REDLOCK_TLS)
+        string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libssl-dev")
+    endif()
+    include(CPack)
+endif()

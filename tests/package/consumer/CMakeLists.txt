@@ -1,0 +1,30 @@
+# A user's project. Each of the variables tested below selects one way of getting redlock.
+cmake_minimum_required(VERSION 3.22)
+project(consumer LANGUAGES CXX)
+
+if(FROM_DIRECTORY)
+    add_subdirectory(${FROM_DIRECTORY} redlock)
+elseif(FROM_GIT)
+    include(FetchContent)
+    FetchContent_Declare(redlock GIT_REPOSITORY ${FROM_GIT} GIT_TAG ${GIT_TAG})
+    FetchContent_MakeAvailable(redlock)
+else()
+    find_package(redlock 1.0 REQUIRED ${COMPONENTS})
+    find_package(redlock 1.0 REQUIRED)  # A second search must do no harm.
+endif()
+
+if(REDLOCK_BUILD_TESTS OR REDLOCK_BUILD_EXAMPLES OR CMAKE_BUILD_TYPE)
+    message(FATAL_ERROR "redlock acts as if it were the top-level project")
+endif()
+
+# By way of a shared library, which only position-independent code can go into.
+add_library(service SHARED service.cpp)
+target_link_libraries(service PRIVATE redlock::redlock)
+target_compile_options(service PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
+add_executable(consumer main.cpp)
+target_link_libraries(consumer PRIVATE service)
+
+if(TARGET redlock::prometheus AND COMPONENTS)
+    add_executable(metered metered.cpp)
+    target_link_libraries(metered PRIVATE redlock::prometheus)
+endif()

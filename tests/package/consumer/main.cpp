@@ -1,0 +1,3 @@
+int serve();
+
+int main() { return serve(); }
