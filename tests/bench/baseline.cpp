@@ -1,0 +1,61 @@
+#include "baseline.hpp"
+
+#include <random>
+#include <stdexcept>
+#include <thread>
+
+namespace bench {
+namespace {
+
+constexpr std::string_view compare_and_delete =
+    "if redis.call('get', KEYS[1]) == ARGV[1] then return redis.call('del', KEYS[1]) end return 0";
+
+std::string random_stem() {
+    std::random_device random;
+    return std::to_string(random()) + '.' + std::to_string(random()) + ':';
+}
+
+}  // namespace
+
+Connection::Connection(int port) : context_{redisConnect("127.0.0.1", port), redisFree} {
+    if (!context_ || context_->err != 0) {
+        throw std::runtime_error{"cannot connect to port " + std::to_string(port)};
+    }
+}
+
+Connection::Reply Connection::call(std::initializer_list<std::string_view> words) {
+    request_.assign("*").append(std::to_string(words.size())).append("\r\n");
+    for (const auto word : words) {
+        request_.append("$").append(std::to_string(word.size())).append("\r\n");
+        request_.append(word).append("\r\n");
+    }
+    void* raw = nullptr;
+    if (redisAppendFormattedCommand(context_.get(), request_.data(), request_.size()) != REDIS_OK ||
+        redisGetReply(context_.get(), &raw) != REDIS_OK) {
+        throw std::runtime_error{context_->errstr};
+    }
+    Reply reply{static_cast<redisReply*>(raw), freeReplyObject};
+    if (reply->type == REDIS_REPLY_ERROR) throw std::runtime_error{reply->str};
+    return reply;
+}
+
+BaselineLock::BaselineLock(int port, const std::string& name)
+    : connection_{port},
+      key_{"lock:" + name},
+      script_{connection_.call({"SCRIPT", "LOAD", compare_and_delete})->str},
+      owner_{random_stem()},
+      stem_size_{owner_.size()} {}
+
+bool BaselineLock::try_lock_until(Clock::time_point end) {
+    owner_.resize(stem_size_);
+    owner_ += std::to_string(++serial_);
+    while (connection_.call({"SET", key_, owner_, "NX", "PX", "30000"})->type == REDIS_REPLY_NIL) {
+        if (Clock::now() >= end) return false;
+        std::this_thread::sleep_for(std::chrono::milliseconds{1});
+    }
+    return true;
+}
+
+void BaselineLock::unlock() { connection_.call({"EVALSHA", script_, "1", key_, owner_}); }
+
+}  // namespace bench

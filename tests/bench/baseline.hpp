@@ -1,0 +1,47 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include <hiredis/hiredis.h>
+
+namespace bench {
+
+using Clock = std::chrono::steady_clock;
+
+/// A blocking hiredis connection to a loopback port, for one thread. Failures throw.
+class Connection {
+public:
+    using Reply = std::unique_ptr<redisReply, void (*)(void*)>;
+
+    explicit Connection(int port);
+    Reply call(std::initializer_list<std::string_view> words);
+
+private:
+    std::unique_ptr<redisContext, void (*)(redisContext*)> context_;
+    std::string request_;  // Reused, so that formatting allocates nothing.
+};
+
+/// The lock that one writes by hand: SET NX PX, a compare-and-delete script, and a poll each
+/// millisecond. It has no token, watchdog, timeout or reconnection to pay for.
+class BaselineLock {
+public:
+    BaselineLock(int port, const std::string& name);
+
+    bool try_lock_until(Clock::time_point end);
+    void unlock();
+
+private:
+    Connection connection_;
+    std::string key_;
+    std::string script_;
+    std::string owner_;  // A random stem, then the serial of the hold.
+    std::size_t stem_size_;
+    std::uint64_t serial_ = 0;
+};
+
+}  // namespace bench

@@ -1,0 +1,268 @@
+"""The rows of the benchmark: what each runs, and its targets."""
+
+import os
+import re
+import resource
+import signal
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+
+from lab import HERE, PEERS, WAITS, Lab, Load, Run, finish, redis_server
+from report import NONE_IN_ANY_ROUND, SPEED, Figure, at_least, at_most
+
+Figures = Iterator[Figure]
+Runs = Sequence[Run]
+
+# The core of the client, when the server has the first.
+PLACEMENTS = {"same core": 0, "two cores": 1} if len(os.sched_getaffinity(0)) > 1 else {"1 core": 0}
+
+
+def interleave(
+    lab: Lab, locks: Sequence[str], load: Load, rounds: int, seconds: float
+) -> dict[str, list[Run]]:
+    """Runs each lock once a round. The order is reversed each round, so that drift cancels."""
+    runs: dict[str, list[Run]] = {lock: [] for lock in locks}
+    for index in lab.rounds(rounds):
+        for lock in reversed(locks) if index % 2 else locks:
+            runs[lock].append(lab.contend(lock, load, seconds))
+    return runs
+
+
+def ratios(runs: Runs, others: Runs, measure: Callable[[Run], float]) -> list[float]:
+    return [measure(a) / max(measure(b), 1e-9) for a, b in zip(runs, others, strict=True)]
+
+
+def speed(runs: Runs, baseline: Runs) -> list[float]:
+    return ratios(runs, baseline, lambda run: run.acquisitions)
+
+
+def commands(runs: Runs) -> list[float]:
+    return [round(run.each(run.commands), 2) for run in runs]
+
+
+def longest_ms(runs: Runs) -> list[float]:
+    return [run.longest_wait * 1000 for run in runs]
+
+
+def rates(work: str, runs: dict[str, list[Run]], seconds: float) -> Figures:
+    for lock, label in [("queue", "acquisitions"), ("baseline", "baseline: acquisitions")]:
+        yield Figure(work, label, [run.acquisitions / seconds for run in runs[lock]], "/s")
+
+
+def others(work: str, runs: dict[str, list[Run]]) -> Figures:
+    for lock in ["baseline", *PEERS]:
+        if lock in PEERS:
+            yield Figure(work, f"{lock}: {SPEED}", speed(runs[lock], runs["baseline"]), "x")
+        yield Figure(work, f"{lock}: longest wait", longest_ms(runs[lock]), "ms")
+        yield Figure(work, f"{lock}: commands an acquisition", commands(runs[lock]))
+
+
+def free(lab: Lab) -> Figures:
+    """1 thread on a free lock"""
+    seconds = 0.5 if lab.quick else 1
+    for placement, core in PLACEMENTS.items():
+        work = f"1 thread, free lock, {placement}"
+        load = Load(one_name=False, server_core=0, client_core=core)
+        runs = interleave(lab, ["baseline", "queue"], load, 7, seconds)
+        yield Figure(work, SPEED, speed(runs["queue"], runs["baseline"]), "x", at_least(0.85))
+        yield Figure(work, "commands a cycle", commands(runs["queue"]), "", at_most(2))
+        yield from rates(work, runs, seconds)
+
+
+def names(lab: Lab) -> Figures:
+    """64 threads with a name each"""
+    work, seconds = "64 threads, a name each", 0.5 if lab.quick else 1.5
+    runs = interleave(lab, ["baseline", "queue"], Load(threads=64, one_name=False), 5, seconds)
+    cpu = ratios(runs["queue"], runs["baseline"], lambda run: run.each(run.server_cpu))
+    yield Figure(work, SPEED, speed(runs["queue"], runs["baseline"]), "x", at_least(1.3))
+    yield Figure(work, "server CPU an acquisition, over the baseline", cpu, "x", at_most(0.5))
+    yield from rates(work, runs, seconds)
+
+
+def hot(lab: Lab) -> Figures:
+    """4 processes of 16 threads on one name, with an empty section"""
+    work, seconds = "4 x 16 threads, one name, empty section", 0.5 if lab.quick else 1.5
+    runs = interleave(lab, ["baseline", "queue", *PEERS], Load(4, 16), 5, seconds)
+    yield Figure(work, SPEED, speed(runs["queue"], runs["baseline"]), "x", at_least(10))
+    yield Figure(work, "longest wait", longest_ms(runs["queue"]), "ms", at_most(100))
+    yield Figure(work, "commands an acquisition", commands(runs["queue"]))
+    yield from rates(work, runs, seconds)
+    yield from others(work, runs)
+
+
+def section(lab: Lab) -> Figures:
+    """8 processes on one name, with a 1 ms section"""
+    work, seconds = "8 processes, one name, 1 ms section", 0.5 if lab.quick else 2
+    runs = interleave(lab, ["baseline", "queue", *PEERS], Load(8, section_us=1000), 5, seconds)
+    waits = ratios(runs["queue"], runs["baseline"], lambda run: run.longest_wait)
+    yield Figure(work, SPEED, speed(runs["queue"], runs["baseline"]), "x", at_least(0.9))
+    yield Figure(work, "longest wait, over the baseline", waits, "x", at_most(0.2))
+    yield Figure(work, "commands an acquisition", commands(runs["queue"]), "", at_most(3.3))
+    yield Figure(work, "longest wait", longest_ms(runs["queue"]), "ms")
+    yield from rates(work, runs, seconds)
+    yield from others(work, runs)
+
+
+def crowd_of(waiters: int) -> Load:
+    return Load(processes=10, threads=waiters // 10, section_us=1000, turns=1)
+
+
+def crowd(lab: Lab) -> Figures:
+    """5,000 waiters in 10 processes, with each way to wait"""
+    waiters, seconds = (200, 2) if lab.quick else (5000, 10)
+    work = f"{waiters:,} waiters, one name"
+    runs = interleave(lab, ["baseline", *WAITS], crowd_of(waiters), 3, seconds)
+    runs |= {peer: [lab.contend(peer, crowd_of(waiters), seconds)] for peer in PEERS}
+    for lock, own in runs.items():
+        label = f"`Wait::{lock}`" if lock in WAITS else lock
+        unserved = [waiters - run.acquisitions for run in own]
+        target = NONE_IN_ANY_ROUND if lock == "queue" else None
+        yield Figure(work, f"{label}: not served in {seconds} s", unserved, "", target)
+        if lock == "baseline":
+            yield Figure(work, f"{label}: server CPU", [run.server_cpu for run in own], "s")
+        else:
+            cpu = ratios(own, runs["baseline"][: len(own)], lambda run: run.server_cpu)
+            target = at_most(0.1) if lock == "queue" else None
+            yield Figure(work, f"{label}: server CPU, over the baseline", cpu, "x", target)
+
+
+def pool(lab: Lab) -> Figures:
+    """1 thread on a warm pool"""
+    for placement, core in PLACEMENTS.items():
+        work = f"Warm pool, 1 thread, {placement}"
+        pairs = [
+            (lab.micro("baseline_cycle", 0, core), lab.micro("pooled_cycle", 0, core))
+            for _ in lab.rounds(5)
+        ]
+        yield Figure(work, SPEED, [base / own for base, own in pairs], "x", at_least(20))
+        yield Figure(work, "lock and unlock", [own for _, own in pairs], "ns")
+
+
+def reentry(lab: Lab) -> Figures:
+    """re-entering a recursive mutex"""
+    work = "Re-entry, same core"
+    pairs = [(lab.micro("first_acquire", 0, 0), lab.micro("reentry", 0, 0)) for _ in lab.rounds(5)]
+    shares = [again / first for first, again in pairs]
+    yield Figure(work, "time over a first acquire", shares, "x", at_most(0.01))
+    yield Figure(work, "lock and unlock", [again for _, again in pairs], "ns")
+
+
+def quorum_run(lab: Lab, fault: str, count: int) -> dict[str, float]:
+    with ExitStack() as stack:
+        servers = [stack.enter_context(redis_server()) for _ in range(5)]
+        proxies = [stack.enter_context(lab.delayed(server, 5000)) for server in servers]
+        ports = ",".join(str(port) for _, port in proxies)
+        run_ms = 300 if lab.quick else 1500
+        workload = stack.enter_context(
+            lab.ready(lab.workload("quorum"), ports=ports, run_ms=run_ms)
+        )
+        for server, (proxy, _) in zip(servers[:count], proxies, strict=False):
+            if fault == "dead":
+                proxy.kill()
+                server.process.kill()
+            else:
+                server.process.send_signal(signal.SIGSTOP)
+        [figures] = finish(workload)
+    return figures
+
+
+def quorum(lab: Lab) -> Figures:
+    """a quorum of 5 that is 5 ms away, with up to 2 servers dead or frozen"""
+    for count, fault in [(0, "all up"), (1, "dead"), (2, "dead"), (1, "frozen"), (2, "frozen")]:
+        work = f"Quorum of 5, 5 ms away, {f'{count} {fault}' if count else fault}"
+        runs = [quorum_run(lab, fault, count) for _ in lab.rounds(3)]
+        trips = [run["acquire"] / run["round_trip"] for run in runs]
+        yield Figure(work, "round trips an acquire", trips, "", at_most(2.5 if count else 1.25))
+        yield Figure(work, "slowest acquire", [run["slowest"] * 1000 for run in runs], "ms")
+        yield Figure(work, "failures", [run["failures"] for run in runs], "", NONE_IN_ANY_ROUND)
+
+
+def hold(lab: Lab, count: int, lease_count: int) -> dict[str, float]:
+    """Holds `count` leases for `lease_count` times their length."""
+    lease_ms = 1000 if lab.quick else 10_000
+    with redis_server() as server, lab.delayed(server, 1000) as (_, port):
+        settings = {"port": port, "leases": count, "lease_ms": lease_ms}
+        with lab.ready(
+            lab.workload("hold"), 1, run_ms=lease_ms * lease_count, **settings
+        ) as holder:
+            cpu_before = server.cpu()
+            [figures] = finish(holder)
+            figures["cpu"] += server.cpu() - cpu_before
+            # A lease that the client calls held must also be on the server.
+            keys = sum(1 for _ in server.admin.scan_iter("lock:held:*", count=10_000))
+            figures["lost"] = max(figures["lost"], count - keys)
+    lab.say("   ", figures)
+    return figures
+
+
+def leases(lab: Lab) -> Figures:
+    """100,000 leases held for a minute"""
+    count = 2000 if lab.quick else 100_000
+    work = f"{count:,} held leases, 1 ms away"
+    run = hold(lab, count, 2 if lab.quick else 6)
+    yield Figure(work, "lost", [run["lost"]], "", NONE_IN_ANY_ROUND)
+    yield Figure(work, "threads, with the main one", [run["threads"]], "", at_most(4))
+    yield Figure(work, "peak memory a lease", [run["bytes"] / count], "bytes", at_most(1000))
+
+
+def scale(lab: Lab) -> Figures:
+    """the cost of each waiter and each lease, when there are ten times as many"""
+    flat = at_most(1.5)
+    few = 50 if lab.quick else 500
+    small, large = [], []
+    for _ in lab.rounds(3):
+        small.append(lab.contend("queue", crowd_of(few), 60))
+        large.append(lab.contend("queue", crowd_of(few * 10), 60))
+    growth = ratios(large, small, lambda run: run.each(run.client_cpu + run.server_cpu))
+    yield Figure(
+        f"From {few:,} to {few * 10:,} waiters", "growth of CPU for each", growth, "x", flat
+    )
+
+    few = 200 if lab.quick else 10_000
+    growth = [hold(lab, few * 10, 1)["cpu"] / 10 / hold(lab, few, 1)["cpu"] for _ in lab.rounds(1)]
+    yield Figure(
+        f"From {few:,} to {few * 10:,} leases", "growth of CPU for each", growth, "x", flat
+    )
+
+
+INCLUDE = HERE.parents[1] / "include"
+
+
+def standard_headers(header: str) -> set[str]:
+    if not header.startswith("redlock/"):
+        return {header}
+    included = re.findall(r"^#include <(.+)>", (INCLUDE / header).read_text(), re.MULTILINE)
+    return set().union(*map(standard_headers, included))
+
+
+def compile_seconds(headers: set[str]) -> float:
+    source = "".join(f"#include <{header}>\n" for header in sorted(headers))
+    command = [
+        os.environ.get("CXX", "c++"),
+        "-std=c++17",
+        f"-I{INCLUDE}",
+        "-xc++",
+        "-S",
+        "-o-",
+        "-",
+    ]
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(command, input=source, text=True, stdout=subprocess.DEVNULL, check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def header(lab: Lab) -> Figures:
+    """the compile time of the main header"""
+    main = "redlock/redlock.hpp"
+    times = [
+        compile_seconds({main}) / compile_seconds(standard_headers(main)) for _ in lab.rounds(7)
+    ]
+    yield Figure(f"`#include <{main}>`", "time over its standard headers", times, "x", at_most(1.3))
+
+
+ROWS: dict[str, Callable[[Lab], Figures]] = {
+    row.__name__: row
+    for row in [free, names, hot, section, crowd, pool, reentry, quorum, leases, scale, header]
+}
