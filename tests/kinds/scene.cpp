@@ -1,0 +1,163 @@
+#include "scene.hpp"
+
+#include <algorithm>
+#include <future>
+#include <thread>
+
+namespace redlock::test {
+
+LockOptions renewed(std::chrono::milliseconds lease) {
+    LockOptions options;
+    options.lease = lease;
+    return options;
+}
+
+LockOptions fixed(std::chrono::milliseconds lease) {
+    auto options = renewed(lease);
+    options.auto_renew = false;
+    return options;
+}
+
+LockOptions fair() {
+    LockOptions options;
+    options.fair = true;
+    return options;
+}
+
+Errc error_of(const std::function<void()>& call) {
+    try {
+        call();
+    } catch (const Error& error) {
+        return error.errc();
+    }
+    return {};
+}
+
+bool is_free(const Acquirable& lock) { return lock.try_acquire().held(); }
+
+void in_threads(std::size_t count, const std::function<void(std::size_t)>& body) {
+    std::vector<std::future<void>> threads(count);
+    for (std::size_t i = 0; i < count; ++i) threads[i] = std::async(std::launch::async, body, i);
+    for (auto& thread : threads) thread.get();
+}
+
+Waiter::Waiter(const Acquirable& lock, std::chrono::milliseconds wait)
+    : pending_{lock.async_acquire(wait, [outcome = outcome_](AcquireResult result) {
+          EXPECT_FALSE(outcome->done) << "the callback ran twice";
+          outcome->result = std::move(result);
+          outcome->done = true;
+      })} {}
+
+Lease Waiter::take() {
+    wait_for(
+        "the end of an acquire", [&] { return done(); }, soon);
+    return outcome_->result.get();
+}
+
+void Occupancy::visit(std::chrono::microseconds stay) {
+    const int now = ++inside_;
+    for (int most = most_; now > most && !most_.compare_exchange_weak(most, now);) {
+    }
+    std::this_thread::sleep_for(stay);
+    --inside_;
+}
+
+struct Background::Running {
+    std::atomic<bool> stop{false};
+    std::thread thread;
+};
+
+Background::Background(std::size_t threads, std::function<void(std::size_t)> step)
+    : running_{std::make_unique<Running>()} {
+    running_->thread = std::thread{[this, threads, step = std::move(step)] {
+        EXPECT_NO_THROW(in_threads(threads, [&](std::size_t index) {
+            for (; !running_->stop; ++steps_) step(index);
+        }));
+    }};
+}
+
+Background::~Background() {
+    running_->stop = true;
+    running_->thread.join();
+}
+
+Detour::Detour(const Deployment& deployment) {
+    for (std::size_t i = 0; i < deployment.size(); ++i) {
+        proxies_.push_back(std::make_unique<Proxy>(deployment.server(i).port()));
+    }
+}
+
+Client Detour::client() const {
+    std::vector<std::string> urls;
+    each([&](Proxy& proxy) { urls.push_back(proxy.url()); });
+    const auto options = Deployment::client_options();
+    return urls.size() == 1 ? Client{urls[0], options} : Client::quorum(urls, options);
+}
+
+void Detour::each(const std::function<void(Proxy&)>& change) const {
+    for (const auto& proxy : proxies_) change(*proxy);
+}
+
+void Detour::sever() const {
+    each([](Proxy& proxy) {
+        proxy.refuse();
+        proxy.cut();
+    });
+}
+
+Scene::Scene() {
+    redis.reset();
+    redis.command_on_masters({"CONFIG", "RESETSTAT"});
+}
+
+void Scene::await_places(const std::string& name, std::size_t count) const {
+    wait_for(std::to_string(count) + " places in the queue of " + name,
+             [&] { return alice.inspect(name).waiters.size() == count; });
+}
+
+void Scene::await_subscriber(const std::string& name) const {
+    for (const auto* server : redis.owners("lock:" + name)) {
+        wait_for("a subscriber", [&] {
+            return !server->command({"CLIENT", "LIST", "TYPE", "pubsub"}).text.empty();
+        });
+    }
+}
+
+bool Scene::is_taken(const std::string& name) const {
+    return !redis.lock_keys("lock:" + name).empty();
+}
+
+::testing::AssertionResult Scene::nothing_is_left() const {
+    std::vector<std::string> keys;
+    if (eventually([&] { return (keys = redis.lock_keys()).empty(); }, soon)) {
+        return ::testing::AssertionSuccess();
+    }
+    return ::testing::AssertionFailure() << "left: " << ::testing::PrintToString(keys);
+}
+
+long long Scene::calls(const std::vector<std::string>& commands) const {
+    long long most = 0;
+    for (const auto* server : redis.masters()) {
+        const auto stats = server->command({"INFO", "commandstats"}).text;
+        long long sum = 0;
+        for (const auto& command : commands) {
+            const auto label = "cmdstat_" + command + ":calls=";
+            const auto at = stats.find(label);
+            if (at != std::string::npos) sum += std::stoll(stats.substr(at + label.size()));
+        }
+        most = std::max(most, sum);
+    }
+    return most;
+}
+
+bool Scene::foreign_try_lock(const std::string& name, std::chrono::milliseconds lease) const {
+    const auto key = "lock:" + name;
+    return !redis.command(key, {"SET", key, "foreign", "NX", "PX", std::to_string(lease.count())})
+                .is_nil();
+}
+
+void Scene::foreign_unlock(const std::string& name) const {
+    redis.command("lock:" + name, {"DEL", "lock:" + name});
+}
+
+}  // namespace redlock::test
