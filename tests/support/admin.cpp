@@ -4,8 +4,6 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
-#include <stdexcept>
-
 #include "support/eventually.hpp"
 #include "support/text.hpp"
 
@@ -31,9 +29,7 @@ Reply convert(const redisReply& raw) {
     return reply;
 }
 
-[[noreturn]] void fail(const std::string& cause) {
-    throw std::runtime_error{"admin connection: " + cause};
-}
+[[noreturn]] void fail(const std::string& cause) { throw LinkError{"admin connection: " + cause}; }
 
 }  // namespace
 
@@ -55,7 +51,9 @@ Admin::Admin(redisContext* context) : context_{context, redisFree} {
 
 Reply Admin::command(const Command& command) {
     auto reply = try_command(command);
-    if (reply.is_error()) fail(join(command, " ").substr(0, 200) + ": " + reply.text);
+    if (reply.is_error()) {
+        throw std::runtime_error{join(command, " ").substr(0, 200) + ": " + reply.text};
+    }
     return reply;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -24,8 +25,12 @@ struct Reply {
     std::vector<std::string> strings() const;
 };
 
+struct LinkError : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
 /// A blocking connection that shares no code with the library, for looking at a server and
-/// meddling with it. Throws `std::runtime_error` when the link fails. Not thread-safe.
+/// meddling with it. Throws `LinkError` when the link fails. Not thread-safe.
 class Admin {
 public:
     /// To a port on 127.0.0.1.

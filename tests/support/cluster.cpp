@@ -171,7 +171,7 @@ private:
         Cluster::settle();
     }
 
-    /// Waits until the reachable nodes have one view. Meeting again makes two nodes trade news
+    /// Waits until the reachable nodes have one view. Meeting again makes a node tell its news
     /// now, where gossip could take many seconds.
     void await_agreement() const {
         std::vector<std::size_t> nodes;
@@ -189,7 +189,7 @@ private:
             for (const auto from : nodes) {
                 auto admin = server(from).admin();
                 for (const auto to : nodes) {
-                    if (to <= from) continue;
+                    if (to == from) continue;
                     admin.command({"CLUSTER", "MEET", "127.0.0.1", std::to_string(public_port(to)),
                                    std::to_string(bus_ports_[to])});
                 }

@@ -152,9 +152,12 @@ std::vector<Server*> Deployment::owners(const std::string& /*key*/) const { retu
 Reply Deployment::command(const std::string& key, const Command& command) const {
     std::vector<Reply> replies;
     for (const auto* owner : owners(key)) {
-        auto admin = owner->admin();
-        if (topology_ == Topology::cluster) admin.command({"ASKING"});
-        replies.push_back(admin.command(command));
+        if (topology_ == Topology::cluster) {
+            auto admin = owner->admin();
+            admin.command({"ASKING"});
+            return admin.command(command);
+        }
+        replies.push_back(owner->command(command));
     }
     if (replies.empty()) throw std::runtime_error{"no responsive server owns " + key};
     return replies.front();

@@ -70,6 +70,15 @@ Admin Server::admin() const {
     return connection;
 }
 
+Reply Server::command(const Command& command) const {
+    try {
+        return admin().command(command);
+    } catch (const LinkError&) {
+        // A sentinel closes all of a server's connections when it changes its role.
+        return admin().command(command);
+    }
+}
+
 std::string Server::info(const std::string& field) const {
     return field_of(command({"INFO"}).text, field);
 }

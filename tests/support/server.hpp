@@ -44,7 +44,7 @@ public:
     /// A new connection with every right, over the unix socket, as the user "admin".
     Admin admin() const;
     /// Runs on a new `admin()`. Throws on an error reply.
-    Reply command(const Command& command) const { return admin().command(command); }
+    Reply command(const Command& command) const;
     /// One field of INFO; empty if there is none.
     std::string info(const std::string& field) const;
     /// The keys of database 0, sorted.
