@@ -1,12 +1,24 @@
+# Loaded into servers, which have no sanitizer runtime.
+add_library(redlock_test_clock MODULE stepped_clock.cpp)
+redlock_warnings(redlock_test_clock)
+target_compile_options(redlock_test_clock PRIVATE -fno-sanitize=all)
+target_link_options(redlock_test_clock PRIVATE -fno-sanitize=all)
+
 add_library(redlock_test_support STATIC
     admin.cpp certificates.cpp cluster.cpp command_log.cpp deployment.cpp descriptor.cpp
     eventually.cpp files.cpp port.cpp process.cpp proxy.cpp sentinel.cpp server.cpp socket.cpp
     text.cpp)
 redlock_warnings(redlock_test_support)
+add_dependencies(redlock_test_support redlock_test_clock)
 target_include_directories(redlock_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(redlock_test_support
     PUBLIC redlock::redlock Threads::Threads
     PRIVATE redlock::hiredis)
-target_compile_definitions(redlock_test_support PRIVATE
-    REDLOCK_TEST_MANUAL="${PROJECT_SOURCE_DIR}/docs/deployments.md"
-    REDLOCK_TEST_TLS=$<BOOL:${REDLOCK_TLS}>)
+
+# Set by file, so that the other objects are the same in every build directory.
+set_source_files_properties(certificates.cpp PROPERTIES
+    COMPILE_DEFINITIONS REDLOCK_TEST_TLS=$<BOOL:${REDLOCK_TLS}>)
+set_source_files_properties(deployment.cpp PROPERTIES
+    COMPILE_DEFINITIONS REDLOCK_TEST_MANUAL="${PROJECT_SOURCE_DIR}/docs/deployments.md")
+set_source_files_properties(server.cpp PROPERTIES
+    COMPILE_DEFINITIONS REDLOCK_TEST_CLOCK_LIBRARY="$<TARGET_FILE:redlock_test_clock>")

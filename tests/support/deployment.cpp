@@ -98,8 +98,8 @@ void Deployment::add_server(std::vector<std::string> config, Port port, Port fro
     }
     config.push_back(source_config(size()));
     config.push_back(join(options_.config, "\n"));
-    servers_.push_back(
-        std::make_unique<Server>(ServerOptions{config, options_.tls}, std::move(port)));
+    servers_.push_back(std::make_unique<Server>(
+        ServerOptions{config, options_.tls, false, {}, options_.settable_clocks}, std::move(port)));
 }
 
 int Deployment::public_port(std::size_t index) const {

@@ -36,6 +36,8 @@ struct DeploymentOptions {
     /// On Sentinel and Cluster, how long a master may be silent before it is replaced. The
     /// default is so long that only `failover()` replaces one.
     std::chrono::milliseconds failure_timeout{60'000};
+    /// Allows `Server::set_clock` on the data servers.
+    bool settable_clocks = false;
 };
 
 /// Running servers that a `Client` can be pointed at, ready once made. Const members are

@@ -1,6 +1,9 @@
 #include "support/server.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <stdexcept>
 
@@ -49,6 +52,10 @@ Server::Server(ServerOptions options, Port port)
                                    "repl-diskless-load swapdb"};
     if (options_.tls) lines.push_back(join(tls_config(port_.number()), "\n"));
     lines.push_back(join(options_.config, "\n"));
+    if (options_.settable_clock) {
+        options_.environment.emplace_back("LD_PRELOAD=" REDLOCK_TEST_CLOCK_LIBRARY);
+        options_.environment.push_back("REDLOCK_TEST_CLOCK=" + directory_.file("clock"));
+    }
     write_file(directory_.file("redis.conf"), join(lines, "\n") + "\n");
     restart();
 }
@@ -100,6 +107,13 @@ void Server::kill_connections() const {
     for (const auto& user : connection.command({"ACL", "USERS"}).strings()) {
         if (user != "admin") connection.command({"CLIENT", "KILL", "USER", user});
     }
+}
+
+void Server::set_clock(std::chrono::seconds offset) const {
+    if (!options_.settable_clock) throw std::logic_error{"the server's clock is not settable"};
+    const auto draft = directory_.file("clock.new");
+    checked(::symlink(std::to_string(offset.count()).c_str(), draft.c_str()), "symlink");
+    checked(std::rename(draft.c_str(), directory_.file("clock").c_str()), "rename");
 }
 
 void Server::freeze() {

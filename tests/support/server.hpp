@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,6 +20,8 @@ struct ServerOptions {
     bool sentinel = false;
     /// `NAME=value` entries for the server's process.
     std::vector<std::string> environment{};
+    /// Allows `set_clock`, and slows the server down.
+    bool settable_clock = false;
 };
 
 /// A real server on a loopback port of its own, ready once constructed. It keeps nothing on disk
@@ -53,6 +56,9 @@ public:
     std::vector<std::string> lock_keys(const std::string& pattern = "*") const;
     /// Closes the connections of every user but "admin", subscribers included.
     void kill_connections() const;
+
+    /// Steps the server's wall clock to this far from the true time. It stays so over a restart.
+    void set_clock(std::chrono::seconds offset) const;
 
     /// Neither killed nor frozen.
     bool responsive() const { return responsive_; }

@@ -16,6 +16,10 @@ sockaddr_in loopback(int port) {
     return address;
 }
 
+bool bind_to(const Descriptor& socket, const sockaddr_in& address) {
+    return ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+}
+
 }  // namespace
 
 Descriptor tcp_socket() {
@@ -28,9 +32,12 @@ void turn_on(const Descriptor& socket, int level, int option) {
     checked(::setsockopt(socket.get(), level, option, &on, sizeof on), "setsockopt");
 }
 
-bool bind_loopback(const Descriptor& socket, int port) {
-    const auto address = loopback(port);
-    return ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+bool bind_loopback(const Descriptor& socket, int port) { return bind_to(socket, loopback(port)); }
+
+bool bind_everywhere(const Descriptor& socket, int port) {
+    auto address = loopback(port);
+    address.sin_addr.s_addr = htonl(INADDR_ANY);
+    return bind_to(socket, address);
 }
 
 void connect_loopback(const Descriptor& socket, int port) {

@@ -11,6 +11,8 @@ Descriptor tcp_socket();
 void turn_on(const Descriptor& socket, int level, int option);
 /// False if the port is taken. Port 0 asks for a free one.
 bool bind_loopback(const Descriptor& socket, int port);
+/// The same on every address of this machine.
+bool bind_everywhere(const Descriptor& socket, int port);
 /// Does not wait: a refusal shows in the first read.
 void connect_loopback(const Descriptor& socket, int port);
 int local_port(const Descriptor& socket);
