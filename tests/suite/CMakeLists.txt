@@ -1,0 +1,25 @@
+add_library(suite_any_lock OBJECT any_lock.cpp)
+redlock_warnings(suite_any_lock)
+target_link_libraries(suite_any_lock PUBLIC redlock_test_support)
+
+add_executable(suite_puppet puppet_main.cpp)
+redlock_warnings(suite_puppet)
+target_link_libraries(suite_puppet PRIVATE suite_any_lock)
+
+# A process for each deployment and group, so that each starts only the servers that it uses.
+set(filters "Quorum.*:RestartGuard.*")
+foreach(topology single quorum tls least_acl sentinel cluster)
+    list(APPEND filters "Timed/*on_${topology}" "Quick/*on_${topology}")
+    if(NOT topology STREQUAL "least_acl")
+        list(APPEND filters "Proxied/*on_${topology}")
+    endif()
+endforeach()
+
+redlock_add_test(suite
+    events.cpp fixtures.cpp puppet.cpp tape.cpp
+    acquire_test.cpp callback_test.cpp input_test.cpp lease_test.cpp network_test.cpp
+    ownership_test.cpp process_test.cpp quorum_test.cpp
+    FILTERS ${filters})
+target_link_libraries(suite PRIVATE suite_any_lock)
+target_compile_definitions(suite PRIVATE REDLOCK_PUPPET="$<TARGET_FILE:suite_puppet>")
+add_dependencies(suite suite_puppet)
