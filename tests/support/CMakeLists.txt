@@ -6,7 +6,7 @@ target_link_options(redlock_test_clock PRIVATE -fno-sanitize=all)
 
 add_library(redlock_test_support STATIC
     admin.cpp certificates.cpp cluster.cpp command_log.cpp deployment.cpp descriptor.cpp
-    eventually.cpp files.cpp port.cpp process.cpp proxy.cpp sentinel.cpp server.cpp socket.cpp
+    eventually.cpp files.cpp locks.cpp port.cpp process.cpp proxy.cpp sentinel.cpp server.cpp socket.cpp
     text.cpp)
 redlock_warnings(redlock_test_support)
 add_dependencies(redlock_test_support redlock_test_clock)
