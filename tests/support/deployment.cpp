@@ -28,7 +28,7 @@ public:
         std::vector<std::string> config;
         if (topology == Topology::tls) options_.tls = true;
         if (topology == Topology::least_acl) {
-            const auto acl = least_acl_command();
+            const auto acl = manual_command("ACL SETUSER locks on");
             config = {"user default off", "user " + join({acl.begin() + 2, acl.end()}, " ")};
             login_ = acl.at(2) + ":" + acl.at(4).substr(1) + "@";
         }
@@ -59,11 +59,11 @@ std::string to_string(Topology topology) {
     return names.at(static_cast<std::size_t>(topology));
 }
 
-Command least_acl_command() {
+Command manual_command(const std::string& start) {
     for (const auto& line : split(read_file(REDLOCK_TEST_MANUAL), '\n')) {
-        if (line.rfind("ACL SETUSER ", 0) == 0) return split(line, ' ');
+        if (line.rfind(start, 0) == 0) return split(line, ' ');
     }
-    throw std::runtime_error{"no ACL SETUSER line in " REDLOCK_TEST_MANUAL};
+    throw std::runtime_error{"no line starts with " + start + " in " REDLOCK_TEST_MANUAL};
 }
 
 bool in_step(const Server& master, const Server& replica) {

@@ -144,7 +144,7 @@ protected:
     const Server* isolated_ = nullptr;
 };
 
-/// The ACL SETUSER command that the manual gives as the least a client needs.
-Command least_acl_command();
+/// The words of the line of docs/deployments.md that starts so.
+Command manual_command(const std::string& start);
 
 }  // namespace redlock::test
