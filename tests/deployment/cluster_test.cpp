@@ -1,0 +1,140 @@
+#include <array>
+
+#include "exercise.hpp"
+
+namespace redlock::test {
+namespace {
+
+class Cluster : public testing::Test {
+protected:
+    Cluster() { redis.reset(); }
+
+    Server& owner() const { return *redis.owners(job_key).at(0); }
+    bool nothing_is_left() const {
+        return eventually([&] { return redis.lock_keys().empty(); });
+    }
+
+    Deployment& redis = Deployment::shared(Topology::cluster);
+    Client alice = redis.client(patient());
+    Client bob = redis.client(patient());
+};
+
+TEST_F(Cluster, AWrongUrlIsToldTheRightOne) {
+    const auto& node = redis.server(0);
+    const Server plain;
+    const auto advice = "redis+cluster://" + node.address();
+    EXPECT_TRUE(fails_with(Errc::misconfigured, advice, [&] {
+        take(Client{node.url(), patient()}.mutex("job"));
+    }));
+    EXPECT_TRUE(fails_with(Errc::misconfigured, "redis+cluster://", [&] {
+        Client::quorum({node.url(), redis.server(1).url(), redis.server(2).url()}, patient())
+            .ping();
+    }));
+    EXPECT_TRUE(fails_with(Errc::misconfigured, plain.url(), [&] {
+        Client{"redis+cluster://" + plain.address(), patient()}.ping();
+    }));
+}
+
+TEST_F(Cluster, OneLiveSeedIsEnoughThoughItIsAReplica) {
+    const Port dead;
+    const Client client{
+        "redis+cluster://" + dead.address() + "," + redis.replica(job_key).address(), patient()};
+    use_every_kind(client, bob);
+}
+
+TEST_F(Cluster, CommandsGoStraightToTheOwnerAlsoAfterOneRedirection) {
+    const auto mutex = alice.mutex("job");
+    take(mutex);
+    const auto& former = owner();
+    redis.reshard(job_key);
+    take(mutex);
+    former.command({"CONFIG", "RESETSTAT"});
+    for (int i = 0; i < 10; ++i) take(mutex);
+    EXPECT_EQ(former.info("errorstat_MOVED"), "");
+}
+
+TEST_F(Cluster, AMultiMutexSpansEveryMaster) {
+    auto lease = take(alice.multi_mutex({"{a}", "{b}", "{c}"}, renewed(3s)));
+    for (const auto* master : redis.masters()) EXPECT_FALSE(master->lock_keys().empty());
+    redis.reshard("{a}");
+    EXPECT_TRUE(is_renewed(lease.view()));
+    EXPECT_EQ(lease.release(), ReleaseStatus::released);
+    EXPECT_TRUE(nothing_is_left());
+}
+
+TEST_F(Cluster, EveryKindIsRenewedAndReleasedInAHalfMigratedSlot) {
+    for (const bool moved : {false, true}) {
+        SCOPED_TRACE(moved ? "the keys have moved" : "the keys have yet to move");
+        auto recursive = alice.recursive_mutex("{slot}recursive", renewed(3s));
+        std::unique_lock guard{recursive};
+        std::array leases{take(alice.mutex("{slot}mutex", renewed(3s))),
+                          take(alice.shared_mutex("{slot}read", renewed(3s)).readers()),
+                          take(alice.semaphore("{slot}permit", 2, renewed(3s)))};
+        redis.begin_migration("{slot}");
+        for (const auto& key : redis.lock_keys()) {
+            if (moved) redis.migrate_key(key);
+        }
+        redis.command_on_masters({"SCRIPT", "FLUSH"});
+
+        EXPECT_TRUE(is_renewed(recursive.lease()));
+        guard.unlock();
+        for (auto& lease : leases) EXPECT_EQ(lease.release(), ReleaseStatus::released);
+        EXPECT_EQ(redis.lock_keys(), std::vector<std::string>{});
+        redis.finish_migration();
+    }
+}
+
+TEST_F(Cluster, AWaiterGetsALockThatWasReleasedDuringAMigration) {
+    auto lease = take(alice.mutex("job"));
+    auto waiter = queue_for(bob, "job");
+    redis.begin_migration(job_key);
+    redis.migrate_key(job_key);
+    EXPECT_EQ(lease.release(), ReleaseStatus::released);
+    redis.finish_migration();
+    EXPECT_GT(waiter.get().token(), lease.token());
+    EXPECT_TRUE(nothing_is_left());
+}
+
+TEST_F(Cluster, AnAcquireThatIsToldToTryAgainWaitsForTheMigration) {
+    const auto token = take(alice.mutex("job")).token();
+    const auto& source = owner();
+    source.command({"CONFIG", "RESETSTAT"});
+    redis.begin_migration(job_key);
+    auto waiter = std::async(std::launch::async, take, bob.mutex("job"));
+    EXPECT_TRUE(eventually([&] {
+        return !source.info("errorstat_TRYAGAIN").empty() || !source.info("errorstat_ASK").empty();
+    }));
+    redis.finish_migration();
+    EXPECT_GT(waiter.get().token(), token);
+}
+
+TEST_F(Cluster, ContendersStayApartAndPromptThroughReshardings) {
+    const Contention contention{redis};
+    for (int move = 0; move < 3; ++move) {
+        ASSERT_TRUE(contention.progresses());
+        redis.reshard(job_key);
+    }
+    EXPECT_TRUE(contention.progresses());
+}
+
+TEST_F(Cluster, WakeUpsStayWithinTheirShard) {
+    if (Server::major_version() < 7) GTEST_SKIP() << "this server has no sharded pub/sub";
+    redis.command_on_masters({"CONFIG", "RESETSTAT"});
+    ASSERT_TRUE(Contention{redis}.progresses());
+    for (const auto* master : redis.masters()) {
+        const auto traffic = master->command({"CLUSTER", "INFO"}).text;
+        EXPECT_EQ(field_of(traffic, "cluster_stats_messages_publish_sent"), "");
+        EXPECT_EQ(contains(master->command({"INFO", "commandstats"}).text, "cmdstat_spublish"),
+                  master == &owner());
+    }
+}
+
+TEST_F(Cluster, ADeadShardStopsOnlyItsOwnNames) {
+    alice.ping();
+    redis.owners("{a}").at(0)->kill();
+    EXPECT_EQ(error_of([&] { is_free(alice.mutex("{a}")); }), Errc::unavailable);
+    EXPECT_TRUE(is_free(alice.mutex("{b}")));
+}
+
+}  // namespace
+}  // namespace redlock::test

@@ -1,0 +1,250 @@
+// The cells of the table in docs/guarantees.md, those where a guarantee fails included.
+
+#include "exercise.hpp"
+
+namespace redlock::test {
+namespace {
+
+/// Longer than the lease, and shorter than the timeouts between servers.
+constexpr auto step = 40s;
+
+void evict_everything(const Server& server, const std::string& policy) {
+    server.command({"CONFIG", "SET", "maxmemory-policy", policy});
+    server.command({"CONFIG", "SET", "maxmemory", "1"});
+    wait_for("the eviction", [&] { return server.lock_keys().empty(); });
+    server.command({"CONFIG", "SET", "maxmemory", "0"});
+}
+
+/// Servers of the test's own, and a first holder of "job" who learns nothing by renewing.
+class Fault : public testing::TestWithParam<Topology> {
+protected:
+    void start(DeploymentOptions settings = {}) {
+        settings.proxied = settings.settable_clocks = true;
+        redis = Deployment::start(GetParam(), settings);
+        owners = redis->owners(job_key);
+    }
+
+    void start_and_hold(const DeploymentOptions& settings = {}) {
+        start(settings);
+        first = take(job(fixed(30s)));
+        for (const auto* owner : owners) {
+            wait_for("every grant", [&] { return !owner->lock_keys().empty(); });
+        }
+    }
+
+    /// Through a new client.
+    Mutex job(const LockOptions& lock = {}) const {
+        return redis->client(options).mutex("job", lock);
+    }
+
+    void expect_one_holder() const {
+        bool granted = false;
+        const auto error = error_of([&] { granted = is_free(job()); });
+        EXPECT_TRUE(error == Errc{} || error == Errc::unavailable);
+        EXPECT_FALSE(granted);
+        EXPECT_TRUE(first.held());
+    }
+
+    void expect_two_holders_in_token_order() const {
+        const auto second = take(job());
+        EXPECT_TRUE(first.held());
+        EXPECT_GT(second.token(), first.token());
+    }
+
+    ClientOptions options = patient();
+    std::unique_ptr<Deployment> redis;
+    std::vector<Server*> owners;
+    Lease first;
+};
+
+using AnyFault = Fault;
+
+TEST_P(AnyFault, CrashOfEveryOwnerGrantsNothing) {
+    start_and_hold();
+    for (auto* owner : owners) owner->kill();
+    EXPECT_EQ(error_of([&] { is_free(job()); }), Errc::unavailable);
+}
+
+TEST_P(AnyFault, RestartEmptyAdmitsASecondHolderInTokenOrder) {
+    start_and_hold();
+    for (auto* owner : owners) owner->restart();
+    expect_two_holders_in_token_order();
+}
+
+TEST_P(AnyFault, RestartWithEveryWriteSyncedKeepsTheHolder) {
+    start_and_hold({{"appendonly yes", "appendfsync always"}});
+    for (auto* owner : owners) owner->restart();
+    EXPECT_TRUE(
+        eventually([&] { return error_of([&] { EXPECT_FALSE(is_free(job())); }) == Errc{}; }));
+    first.release();
+    EXPECT_GT(take(job()).token(), first.token());
+}
+
+TEST_P(AnyFault, PartitionOfTheHolderEndsItsLeaseBeforeTheNextBegins) {
+    start();
+    first = take(job(renewed(2s)));
+    std::string holder;
+    wait_for("the first owner's grant", [&] {
+        holder = redis->command(job_key, {"GET", job_key}).text;
+        return !holder.empty();
+    });
+    // Both clients use the same proxies, so the holder's links are known by its owner value.
+    for (const auto* owner : owners) {
+        redis->proxy(redis->index_of(*owner))
+            .filter(Flow::requests,
+                    [holder](const std::string& chunk) { return !contains(chunk, holder); });
+    }
+    const auto second = take(job());
+    EXPECT_FALSE(first.held());
+    EXPECT_GT(second.token(), first.token());
+}
+
+TEST_P(AnyFault, ClockStepForwardAdmitsASecondHolderInTokenOrder) {
+    start_and_hold();
+    for (const auto* owner : owners) owner->set_clock(step);
+    expect_two_holders_in_token_order();
+}
+
+TEST_P(AnyFault, ClockStepBackKeepsTheHolderAndTokenOrder) {
+    start_and_hold();
+    for (const auto* owner : owners) owner->set_clock(-step);
+    expect_one_holder();
+    first.release();
+    EXPECT_GT(take(job()).token(), first.token());
+}
+
+TEST_P(AnyFault, ClockStepBackWithLossOfDataBreaksTokenOrder) {
+    start_and_hold();
+    for (auto* owner : owners) {
+        owner->set_clock(-step);
+        owner->restart();
+    }
+    EXPECT_LT(take(job()).token(), first.token());
+}
+
+TEST_P(AnyFault, EvictionAdmitsASecondHolderInTokenOrder) {
+    start();
+    for (const std::string policy : {"volatile-lru", "allkeys-lru"}) {
+        first = take(job(fixed(30s)));
+        for (const auto* owner : owners) evict_everything(*owner, policy);
+        expect_two_holders_in_token_order();
+    }
+}
+
+REDLOCK_INSTANTIATE(AnyFault, testing::Values(Topology::single, Topology::quorum,
+                                              Topology::sentinel, Topology::cluster));
+
+using QuorumFault = Fault;
+
+TEST_P(QuorumFault, CrashOfAMinorityKeepsTheHolderAndTokenOrder) {
+    start_and_hold();
+    owners[0]->kill();
+    owners[1]->kill();
+    expect_one_holder();
+    first.release();
+    EXPECT_GT(take(job()).token(), first.token());
+}
+
+TEST_P(QuorumFault, RestartOfAMajorityKeepsTheHolderOnlyUnderTheGuard) {
+    start_and_hold();
+    for (std::size_t i = 0; i < 3; ++i) owners[i]->restart();
+    options.restart_guard = 30s;
+    expect_one_holder();
+    options.restart_guard = 0s;
+    expect_two_holders_in_token_order();
+}
+
+TEST_P(QuorumFault, RestartOfAllWithinOneGuardAdmitsASecondHolderInTokenOrder) {
+    options.restart_guard = 30s;
+    start_and_hold();
+    for (auto* owner : owners) owner->restart();
+    expect_two_holders_in_token_order();
+}
+
+TEST_P(QuorumFault, PartitionIntoChangingMajoritiesKeepsTokenOrderThoughClocksDiffer) {
+    start();
+    owners[0]->set_clock(step);
+    owners[1]->set_clock(step);
+    std::uint64_t last = 0;
+    for (const std::size_t away : {3U, 0U, 2U, 0U}) {
+        redis->heal();
+        redis->proxy(away).refuse();
+        redis->proxy(away + 1).refuse();
+        const auto lease = take(job());
+        EXPECT_FALSE(is_free(job()));
+        EXPECT_GT(lease.token(), std::exchange(last, lease.token()));
+    }
+}
+
+TEST_P(QuorumFault, ClockStepAndEvictionOnAMinorityKeepTheHolder) {
+    start_and_hold();
+    owners[0]->set_clock(step);
+    evict_everything(*owners[1], "allkeys-lru");
+    expect_one_holder();
+}
+
+TEST_P(QuorumFault, ClockStepOnOneServerOfABareMajorityAdmitsASecondHolderInTokenOrder) {
+    start();
+    redis->proxy(3).refuse();
+    redis->proxy(4).refuse();
+    first = take(job(fixed(30s)));
+    redis->heal();
+    owners[0]->set_clock(step);
+    expect_two_holders_in_token_order();
+}
+
+REDLOCK_INSTANTIATE(QuorumFault, testing::Values(Topology::quorum));
+
+using ReplicatedFault = Fault;
+
+TEST_P(ReplicatedFault, CrashOfTheMasterKeepsAReplicatedLease) {
+    start({{}, false, true, 3s});
+    options = Deployment::client_options();
+    first = take(job(renewed(60s)));
+    redis->await_replication(job_key);
+    owners[0]->kill();
+    // Nobody asks for this failover: the sentinels or the other masters decide on it.
+    ASSERT_TRUE(eventually(
+        [&] { return error_of([&] { EXPECT_TRUE(first.extend(90s)); }) == Errc{}; }, 50s));
+    expect_one_holder();
+    first.release();
+    EXPECT_GT(take(job()).token(), first.token());
+}
+
+TEST_P(ReplicatedFault, RestartOfTheMasterEmptyLosesAConfirmedLockToo) {
+    options.min_replicas = 1;
+    start_and_hold();
+    owners[0]->restart();
+    expect_two_holders_in_token_order();
+}
+
+TEST_P(ReplicatedFault, PartitionOfTheMasterAdmitsASecondHolderInTokenOrder) {
+    start();
+    redis->isolate(redis->index_of(*owners[0]));
+    first = take(job(fixed(30s)));
+    redis->failover(job_key);
+    // The second client is on the other side of the partition.
+    redis->proxy(redis->index_of(*owners[0])).refuse();
+    expect_two_holders_in_token_order();
+}
+
+TEST_P(ReplicatedFault, FailoverToASlowClockBreaksTokenOrderUnlessTheGrantWasConfirmed) {
+    start();
+    redis->replica(job_key).set_clock(-step);
+    options.min_replicas = 1;
+    const auto confirmed = take(job()).token();
+    redis->await_replication(job_key);
+    redis->isolate(redis->index_of(*owners[0]));
+    options.min_replicas = 0;
+    const auto unconfirmed = take(job()).token();
+    owners[0]->kill();
+    redis->failover(job_key);
+    const auto next = take(job()).token();
+    EXPECT_GT(next, confirmed);
+    EXPECT_LT(next, unconfirmed);
+}
+
+REDLOCK_INSTANTIATE(ReplicatedFault, testing::Values(Topology::sentinel, Topology::cluster));
+
+}  // namespace
+}  // namespace redlock::test

@@ -1,0 +1,111 @@
+#include "exercise.hpp"
+
+namespace redlock::test {
+namespace {
+
+class Sentinel : public testing::Test {
+protected:
+    std::unique_ptr<Deployment> redis = Deployment::start(Topology::sentinel, {{}, false, true});
+    std::string url = redis->urls().front();
+    Server& first_master = redis->server(0);
+    Server& first_replica = redis->server(1);
+
+    /// Whether the client comes to keep its locks on this server.
+    static bool moves_to(const Client& client, const Server& server) {
+        return eventually([&] {
+            const auto lease = take(client.mutex("probe"));
+            return !server.keys("lock:probe").empty();
+        });
+    }
+};
+
+TEST_F(Sentinel, ASwitchIsFollowedWhileTheOldMasterStillTakesWrites) {
+    const auto client = redis->client(patient());
+    client.ping();
+    EXPECT_TRUE(eventually([&] {
+        return redis->sentinel(0)
+                   .command({"PUBSUB", "NUMSUB", "+switch-master"})
+                   .elements.at(1)
+                   .integer == 1;
+    }));
+    redis->isolate(0);
+    redis->failover(job_key);
+    EXPECT_TRUE(moves_to(client, first_replica));
+    EXPECT_EQ(first_master.info("role"), "master");
+}
+
+TEST_F(Sentinel, DeadAndFrozenSentinelsArePassedOver) {
+    redis->sentinel(0).kill();
+    redis->sentinel(1).freeze();
+    EXPECT_TRUE(moves_to(redis->client(), first_master));
+}
+
+TEST_F(Sentinel, ASwitchIsFollowedAfterTheSentinelInUseDies) {
+    const auto client = redis->client(patient());
+    client.ping();
+    redis->sentinel(0).kill();
+    redis->isolate(0);
+    redis->failover(job_key);
+    EXPECT_TRUE(moves_to(client, first_replica));
+}
+
+TEST_F(Sentinel, WithEverySentinelDeadOnlyNewClientsFail) {
+    const auto client = redis->client(patient());
+    const auto lease = take(client.mutex("job", renewed(3s)));
+    for (std::size_t i = 0; i < 3; ++i) redis->sentinel(i).kill();
+    redis->kill_connections();
+    EXPECT_TRUE(is_renewed(lease.view()));
+    EXPECT_TRUE(fails_with(Errc::unavailable, "sentinel", [&] { redis->client().ping(); }));
+}
+
+TEST_F(Sentinel, ANamedMasterThatIsAReplicaIsAnOutage) {
+    const Port nobody;
+    first_master.command({"REPLICAOF", "127.0.0.1", std::to_string(nobody.number())});
+    first_master.command({"CONFIG", "SET", "replica-read-only", "no"});
+    const auto mutex = redis->client(patient()).mutex("job");
+    EXPECT_TRUE(fails_with(Errc::unavailable, "replica", [&] { is_free(mutex); }));
+    EXPECT_TRUE(first_master.keys().empty());
+    first_master.command({"REPLICAOF", "NO", "ONE"});
+    EXPECT_TRUE(take(mutex).held());
+}
+
+TEST_F(Sentinel, SentinelsAndMasterHaveTheirOwnLogins) {
+    for (std::size_t i = 0; i < 3; ++i) {
+        redis->sentinel(i).command({"ACL", "SETUSER", "default", "off"});
+        redis->sentinel(i).command(manual_command("ACL SETUSER watcher"));
+    }
+    first_master.command({"ACL", "SETUSER", "default", "resetpass", ">master"});
+    url.insert(url.find("127"), ":master@");
+    auto options = patient();
+    EXPECT_TRUE(fails_with(Errc::auth, "sentinel_credentials", [&] {
+        Client{url, options}.ping();
+    }));
+    EXPECT_TRUE(is_free(
+        Client{url + "?sentinel_user=watcher&sentinel_password=secret", options}.mutex("job")));
+    options.sentinel_credentials = {"watcher", "secret"};
+    EXPECT_TRUE(is_free(Client{url, options}.mutex("job")));
+}
+
+TEST_F(Sentinel, TheDatabaseFollowsTheMastersName) {
+    const auto lease = take(Client{url + "/3", patient()}.mutex("job"));
+    auto admin = first_master.admin();
+    admin.command({"SELECT", "3"});
+    EXPECT_EQ(admin.command({"EXISTS", job_key}).integer, 1);
+}
+
+TEST_F(Sentinel, AWrongUrlIsToldTheRightOne) {
+    const auto refuses = [](const std::string& wrong, const std::string& advice) {
+        return fails_with(Errc::misconfigured, advice, [&] {
+            take(Client{wrong, patient()}.mutex("job"));
+        });
+    };
+    EXPECT_TRUE(refuses(url + "ly", "mainly"));
+    EXPECT_TRUE(
+        refuses(redis->sentinel(0).url(), "redis+sentinel://" + redis->sentinel(0).address()));
+    EXPECT_TRUE(
+        refuses("redis+sentinel://" + first_master.address() + "/main", first_master.url()));
+    EXPECT_TRUE(refuses(first_replica.url(), "replica"));
+}
+
+}  // namespace
+}  // namespace redlock::test

@@ -1,0 +1,134 @@
+#include <cstdlib>
+
+#include "exercise.hpp"
+#include "support/certificates.hpp"
+
+namespace redlock::test {
+namespace {
+
+ServerOptions presenting(const KeyPair& pair) {
+    return {{"tls-cert-file " + pair.cert_file, "tls-key-file " + pair.key_file}, true};
+}
+
+testing::AssertionResult is_refused(const std::string& url, const ClientOptions& options,
+                                    const std::string& cause) {
+    return fails_with(Errc::tls, cause, [&] { take(Client{url, options}.mutex("job")); });
+}
+
+class Tls : public testing::Test {
+protected:
+    Tls() { options.tls.ca_file = certificates().authority.cert_file; }
+
+    bool works(const std::string& url) const { return is_free(Client{url, options}.mutex("job")); }
+
+    ClientOptions options = patient();
+};
+
+TEST_F(Tls, AnOwnAuthorityIsTrustedByAddressAndByName) {
+    const Server server{{{}, true}};
+    EXPECT_TRUE(works(server.url()));
+    EXPECT_TRUE(works("rediss://localhost:" + std::to_string(server.port())));
+}
+
+TEST_F(Tls, TheSystemsTrustIsTheDefault) {
+    const Server server{{{}, true}};
+    options.tls = {};
+    EXPECT_TRUE(is_refused(server.url(), options, "certificate"));
+    ::setenv("SSL_CERT_FILE", certificates().authority.cert_file.c_str(), 1);
+    EXPECT_TRUE(works(server.url()));
+    options.tls.ca_file = certificates().stranger.cert_file;
+    EXPECT_TRUE(is_refused(server.url(), options, "certificate")) << "ca_file replaces it";
+    ::unsetenv("SSL_CERT_FILE");
+}
+
+TEST_F(Tls, AStrangersCertificateIsRefusedUnlessVerifyingIsOff) {
+    const Server server{presenting(certificates().stranger)};
+    EXPECT_TRUE(is_refused(server.url(), options, server.address()));
+    EXPECT_TRUE(server.keys().empty());
+    options.tls.verify = false;
+    EXPECT_TRUE(works(server.url()));
+}
+
+TEST_F(Tls, ACertificateForAnotherNameIsRefused) {
+    const Server server{presenting(certificates().named)};
+    EXPECT_TRUE(is_refused(server.url(), options, "mismatch"));
+    EXPECT_TRUE(
+        is_refused("rediss://localhost:" + std::to_string(server.port()), options, "mismatch"));
+    EXPECT_TRUE(is_refused(server.url() + "?server_name=other.test", options, "mismatch"));
+    EXPECT_TRUE(works(server.url() + "?server_name=redis.test"));
+}
+
+TEST_F(Tls, TheNameIsSentInTheHelloAndNothingElseIsReadable) {
+    const Server server{presenting(certificates().named)};
+    std::string wire;
+    {
+        Proxy proxy{server.port()};
+        proxy.filter(Flow::requests, [&](const std::string& chunk) {
+            wire += chunk;
+            return true;
+        });
+        options.tls.server_name = "redis.test";
+        EXPECT_TRUE(works("rediss://" + proxy.address()));
+    }
+    EXPECT_TRUE(contains(wire, "redis.test"));
+    EXPECT_FALSE(contains(wire, job_key));
+}
+
+TEST_F(Tls, AClientCertificateIsPresented) {
+    const Server server{{{"tls-auth-clients yes"}, true}};
+    const auto& pair = certificates().client;
+    EXPECT_TRUE(is_refused(server.url(), options, "cert_file"));
+    EXPECT_TRUE(
+        works(server.url() + "?cert_file=" + pair.cert_file + "&key_file=" + pair.key_file));
+
+    const TempDir directory;
+    options.tls.cert_file = directory.file("both.pem");
+    write_file(options.tls.cert_file, read_file(pair.cert_file) + read_file(pair.key_file));
+    EXPECT_TRUE(works(server.url()));
+}
+
+TEST_F(Tls, AFileThatCannotBeUsedIsNamed) {
+    const Server server{{{}, true}};
+    const TempDir empty;
+    const auto missing = empty.file("missing.pem");
+    EXPECT_TRUE(is_refused(server.url() + "?ca_file=" + missing, options, missing));
+    EXPECT_TRUE(is_refused(server.url() + "?cert_file=" + missing, options, missing));
+    options.tls.cert_file = certificates().client.cert_file;
+    options.tls.key_file = certificates().stranger.key_file;
+    EXPECT_TRUE(is_refused(server.url(), options, "key_file"));
+}
+
+TEST_F(Tls, TheWrongSchemeForAPortIsAnErrorThatNamesIt) {
+    const Server plain;
+    const Server secure{{{}, true}};
+    options.connect_timeout = 500ms;
+    for (const auto& url : {"rediss://" + plain.address(), "redis://" + secure.address()}) {
+        const auto error = thrown_by([&] { Client{url, options}.ping(); });
+        EXPECT_TRUE(mentions(error.what(), url.substr(url.find("127"))));
+    }
+}
+
+TEST_F(Tls, ALeaseOutlivesItsConnection) {
+    const auto redis = Deployment::start(Topology::tls);
+    const auto lease = take(redis->client(patient()).mutex("job", renewed(3s)));
+    redis->kill_connections();
+    EXPECT_TRUE(is_renewed(lease.view()));
+}
+
+class TlsOnEveryLink : public testing::TestWithParam<Topology> {};
+
+TEST_P(TlsOnEveryLink, CarriesEveryKindAndIsVerified) {
+    const auto redis = Deployment::start(GetParam(), {{}, true});
+    use_every_kind(redis->client(patient()), redis->client(patient()));
+
+    auto options = patient();
+    options.tls.server_name = "other.test";
+    EXPECT_TRUE(
+        fails_with(Errc::tls, "mismatch", [&] { take(redis->client(options).mutex("job")); }));
+}
+
+REDLOCK_INSTANTIATE(TlsOnEveryLink,
+                    testing::Values(Topology::quorum, Topology::sentinel, Topology::cluster));
+
+}  // namespace
+}  // namespace redlock::test
