@@ -57,13 +57,11 @@ int main(int argc, char** argv) try {
     }
     const redlock::Client client{std::string{"127.0.0.1:"} + argv[1]};
     client.ping();
-    // NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns them.
     benchmark::RegisterBenchmark("baseline_cycle", baseline_cycle, std::stoi(argv[1]))
         ->UseRealTime();
     benchmark::RegisterBenchmark("pooled_cycle", pooled_cycle, client)->UseRealTime();
     benchmark::RegisterBenchmark("first_acquire", first_acquire, client)->UseManualTime();
     benchmark::RegisterBenchmark("reentry", reentry, client)->UseRealTime();
-    // NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
     benchmark::RunSpecifiedBenchmarks();
     benchmark::ClearRegisteredBenchmarks();
 } catch (const std::exception& error) {

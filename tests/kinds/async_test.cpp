@@ -68,7 +68,7 @@ TEST_P(Async, AThousandWaitersNeedNoThreads) {
 }
 
 TEST_P(Async, CancelRacingTheGrantGivesOneOutcomeAndLeavesNothing) {
-    std::mt19937 random{3};  // NOLINT(cert-msc32-c,cert-msc51-cpp): a failure must repeat.
+    std::mt19937 random{3};
     for (int round = 0; round < 200; ++round) {
         Waiter waiter{bob.multi_mutex({"a", round % 2 == 0 ? "a" : "b"})};
         std::this_thread::sleep_for(std::chrono::microseconds{random() % 600});

@@ -106,14 +106,7 @@ TEST_P(HotName, AWaiterWithOtherOptionsGetsALeaseOfItsOwn) {
 using HotKey = HotName;
 REDLOCK_TEST_ON(HotKey, Topology::single, Topology::cluster, Topology::least_acl);
 
-TEST_P(HotKey, AnotherLibrarysPollerGetsATurn) {
-    const auto threads = rush();
-    ASSERT_TRUE(eventually([&] { return threads.steps() > 100; }));
-    ASSERT_TRUE(eventually([&] { return foreign_try_lock("a"); }));
-    section.visit(20ms);
-    foreign_unlock("a");
-    EXPECT_EQ(section.most(), 1);
-}
+TEST_P(HotKey, AnotherLibrarysPollerGetsATurn) { expect_a_foreign_turn(rush(), section); }
 
 TEST_P(HotKey, BlocksOfTokensDoNotOutrunTheServersClock) {
     const auto threads = rush();

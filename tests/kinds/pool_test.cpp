@@ -194,11 +194,7 @@ TEST_P(PooledKey, AnotherLibrarysPollerGetsANameInSteadyUseAfterMaxHold) {
                               const auto lease = pool.mutex("a").acquire();
                               section.visit();
                           }};
-    ASSERT_TRUE(eventually([&] { return user.steps() > 10; }));
-    ASSERT_TRUE(eventually([&] { return foreign_try_lock("a"); }));
-    section.visit(20ms);
-    foreign_unlock("a");
-    EXPECT_EQ(section.most(), 1);
+    expect_a_foreign_turn(user, section);
 }
 
 TEST_P(PooledKey, AnotherLibrarysPollerGetsAnIdleNameAfterMaxHold) {

@@ -1,44 +1,14 @@
 #include "scene.hpp"
 
 #include <algorithm>
-#include <future>
 #include <thread>
 
 namespace redlock::test {
-
-LockOptions renewed(std::chrono::milliseconds lease) {
-    LockOptions options;
-    options.lease = lease;
-    return options;
-}
-
-LockOptions fixed(std::chrono::milliseconds lease) {
-    auto options = renewed(lease);
-    options.auto_renew = false;
-    return options;
-}
 
 LockOptions fair() {
     LockOptions options;
     options.fair = true;
     return options;
-}
-
-Errc error_of(const std::function<void()>& call) {
-    try {
-        call();
-    } catch (const Error& error) {
-        return error.errc();
-    }
-    return {};
-}
-
-bool is_free(const Acquirable& lock) { return lock.try_acquire().held(); }
-
-void in_threads(std::size_t count, const std::function<void(std::size_t)>& body) {
-    std::vector<std::future<void>> threads(count);
-    for (std::size_t i = 0; i < count; ++i) threads[i] = std::async(std::launch::async, body, i);
-    for (auto& thread : threads) thread.get();
 }
 
 Waiter::Waiter(const Acquirable& lock, std::chrono::milliseconds wait)
@@ -158,6 +128,14 @@ bool Scene::foreign_try_lock(const std::string& name, std::chrono::milliseconds 
 
 void Scene::foreign_unlock(const std::string& name) const {
     redis.command("lock:" + name, {"DEL", "lock:" + name});
+}
+
+void Scene::expect_a_foreign_turn(const Background& users, Occupancy& section) const {
+    ASSERT_TRUE(eventually([&] { return users.steps() > 100; }));
+    ASSERT_TRUE(eventually([&] { return foreign_try_lock("a"); }));
+    section.visit(20ms);
+    foreign_unlock("a");
+    EXPECT_EQ(section.most(), 1);
 }
 
 }  // namespace redlock::test

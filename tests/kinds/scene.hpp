@@ -12,10 +12,9 @@
 
 #include "support/deployment.hpp"
 #include "support/eventually.hpp"
+#include "support/expectations.hpp"
 
-#define REDLOCK_TEST_ON(suite, ...)                                   \
-    INSTANTIATE_TEST_SUITE_P(, suite, ::testing::Values(__VA_ARGS__), \
-                             [](const auto& each) { return to_string(each.param); })
+#define REDLOCK_TEST_ON(suite, ...) REDLOCK_INSTANTIATE(suite, ::testing::Values(__VA_ARGS__))
 
 namespace redlock::test {
 
@@ -27,17 +26,7 @@ inline constexpr std::chrono::milliseconds soon{10'000};
 /// This many waits in a row end `soon` only if none is left to its refresh, once a second.
 inline constexpr int more_than_polling_allows = 20;
 
-/// A lease that is not renewed. Left unreleased, it is what Redis sees of a holder that crashed.
-LockOptions fixed(std::chrono::milliseconds lease);
-LockOptions renewed(std::chrono::milliseconds lease);
 LockOptions fair();
-
-/// The code of the `Error` that the call throws; zero if it throws none.
-Errc error_of(const std::function<void()>& call);
-/// `if (lock.try_acquire())`, with the lease released at once.
-bool is_free(const Acquirable& lock);
-/// Runs `body(0)` to `body(count - 1)` on a thread each, and passes on what they throw.
-void in_threads(std::size_t count, const std::function<void(std::size_t)>& body);
 
 /// An asynchronous acquire, cancelled when destroyed.
 class Waiter {
@@ -118,6 +107,8 @@ protected:
     /// Takes the name as another library does, and gives it back without a word.
     bool foreign_try_lock(const std::string& name, std::chrono::milliseconds lease = 60s) const;
     void foreign_unlock(const std::string& name) const;
+    /// Polls for "a" in that way once the users are under way, and expects to be alone with it.
+    void expect_a_foreign_turn(const Background& users, Occupancy& section) const;
 
     Deployment& redis = Deployment::shared(GetParam());
     Client alice = redis.client();
