@@ -229,7 +229,7 @@ TEST_P(EveryDeployment, AcquiresThatRaceTheirCancelsLeaveNoKeyAndNoRenewal) {
     side_by_side(kinds({Kind::locked_mutex, Kind::recursive}), [&](Kind kind) {
         for (int round = 0; round < rounds; ++round) {
             // A forgotten long lease shows as a key, and a forgotten short one as a renewal.
-            const auto options = round % 3 == 0 ? LockOptions{} : leased_for(short_lease);
+            const auto options = round % 3 == 0 ? LockOptions{} : renewed(short_lease);
             Request request{mine(kind, options), promptly};
             request.outcome.wait_for(round % 10 * 100us);
             const bool cancelled = request.pending.cancel();

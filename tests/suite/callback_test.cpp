@@ -41,7 +41,7 @@ protected:
 };
 
 TEST_F(Callbacks, ABlockedOneDelaysNeitherRenewalNorOtherLocks) {
-    const auto bystanders = hold_each(kinds({Kind::mutex}), leased_for(short_lease));
+    const auto bystanders = hold_each(kinds({Kind::mutex}), renewed(short_lease));
     const auto lease = acquire();
     lose_and_block(lease);
     std::this_thread::sleep_for(short_lease + 100ms);
@@ -54,11 +54,9 @@ TEST_F(Callbacks, ABlockedOneDelaysNeitherRenewalNorOtherLocks) {
 TEST_F(Callbacks, HeldTurnsFalseOnTimeWhileOneIsBlocked) {
     const auto lease = acquire();
     lose_and_block(lease);
-    auto options = leased_for(300ms);
-    options.auto_renew = false;
-    const auto fixed = client.mutex(name, options).acquire();
-    std::this_thread::sleep_until(fixed.valid_until() + 1ms);
-    EXPECT_FALSE(fixed);
+    const auto brief = client.mutex(name, fixed(300ms)).acquire();
+    std::this_thread::sleep_until(brief.valid_until() + 1ms);
+    EXPECT_FALSE(brief);
     unblocked = true;
 }
 
@@ -99,7 +97,7 @@ TEST_F(Callbacks, OneThatThrowsIsReportedAndTheNextStillRuns) {
     lose(lease);
     EXPECT_TRUE(becomes_true(finished));
     const auto report = events.await(EventType::callback_threw, name_for(Kind::mutex));
-    EXPECT_NE(report.message.find("out of paper"), std::string::npos);
+    EXPECT_TRUE(mentions(report.message, "out of paper"));
 }
 
 TEST_F(Callbacks, OneMayUnlockReleaseItsOwnLeaseAndLockAgain) {

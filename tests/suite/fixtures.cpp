@@ -55,12 +55,6 @@ INSTANTIATE_TEST_SUITE_P(Quick, EveryLockable,
                          case_name);
 INSTANTIATE_TEST_SUITE_P(Proxied, FaultyNetwork, testing::ValuesIn(behind_proxies()), case_name);
 
-LockOptions leased_for(std::chrono::milliseconds lease) {
-    LockOptions options;
-    options.lease = lease;
-    return options;
-}
-
 std::vector<LockOptions> each_wait() {
     std::vector<LockOptions> all;
     for (const auto wait : {Wait::queue, Wait::backoff, Wait::retry}) {
@@ -81,21 +75,6 @@ ClientOptions hasty() {
     options.command_timeout = options.outage_timeout = 300ms;
     options.connect_timeout = 500ms;
     return options;
-}
-
-testing::AssertionResult fails_with(Errc code, const std::function<void()>& call,
-                                    const std::string& text) {
-    try {
-        call();
-    } catch (const Error& error) {
-        const std::string message = error.what();
-        if (error.errc() == code && message.find(text) != std::string::npos) {
-            return testing::AssertionSuccess();
-        }
-        return testing::AssertionFailure() << "wanted \"" << text << "\", but it threw "
-                                           << error.code().message() << ": " << message;
-    }
-    return testing::AssertionFailure() << "it did not throw";
 }
 
 void side_by_side(const std::vector<Kind>& kinds, const std::function<void(Kind)>& test) {

@@ -10,6 +10,7 @@
 #include "suite/any_lock.hpp"
 #include "suite/events.hpp"
 #include "support/deployment.hpp"
+#include "support/expectations.hpp"
 
 namespace redlock::test {
 
@@ -19,7 +20,6 @@ using Clock = std::chrono::steady_clock;
 /// For tests that outlast a lease. It stays held through a stall of over a second.
 inline constexpr std::chrono::milliseconds short_lease{2'000};
 
-LockOptions leased_for(std::chrono::milliseconds lease);
 /// The default options with each `Wait`.
 std::vector<LockOptions> each_wait();
 /// Timeouts that no healthy server meets, however slow the machine.
@@ -27,9 +27,10 @@ ClientOptions patient();
 /// Timeouts for a test that waits for them.
 ClientOptions hasty();
 
-/// Whether the call throws an `Error` with this code, and with this text in its message.
-testing::AssertionResult fails_with(Errc code, const std::function<void()>& call,
-                                    const std::string& text = "");
+inline testing::AssertionResult fails_with(Errc code, const std::function<void()>& call) {
+    return fails_with(code, "", call);
+}
+
 /// Runs the test for all these kinds at once, a thread each, so that they share its waiting.
 void side_by_side(const std::vector<Kind>& kinds, const std::function<void(Kind)>& test);
 

@@ -7,7 +7,7 @@ namespace redlock::test {
 namespace {
 
 testing::AssertionResult is_refused(const std::string& cause, const std::function<void()>& call) {
-    return fails_with(Errc::invalid_argument, call, cause);
+    return fails_with(Errc::invalid_argument, cause, call);
 }
 
 /// The error of an acquire that would otherwise wait for long. It never shows the password.
@@ -15,12 +15,10 @@ testing::AssertionResult fails_at_once(const std::string& url, Errc code, const 
     const auto end = Clock::now() + promptly;
     const Client client{url, patient()};
     const auto acquire = [&] { Hold{client.mutex("job").try_acquire_for(patience)}; };
-    if (fails_with(code, acquire, "hunter2")) return testing::AssertionFailure() << "a password";
+    if (fails_with(code, "hunter2", acquire)) return testing::AssertionFailure() << "a password";
     if (Clock::now() > end) return testing::AssertionFailure() << "it waited";
-    auto result = fails_with(code, acquire, text);
-    return result ? fails_with(
-                        code, [&] { client.ping(); }, text)
-                  : result;
+    auto result = fails_with(code, text, acquire);
+    return result ? fails_with(code, text, [&] { client.ping(); }) : result;
 }
 
 TEST_F(OneServer, BadNamesAreRefusedForEveryKind) {
@@ -46,11 +44,11 @@ TEST_F(OneServer, BadLockOptionsAreRefusedForEveryKind) {
         SCOPED_TRACE(to_string(kind));
         for (const auto lease :
              {0ms, -1ms, 2ms, 9ms, 31 * 24h + 0ms, std::chrono::milliseconds::max()}) {
-            EXPECT_TRUE(is_refused("lease", [&] { mine(kind, leased_for(lease)); }));
+            EXPECT_TRUE(is_refused("lease", [&] { mine(kind, renewed(lease)); }));
         }
         EXPECT_TRUE(is_refused("fair", [&] { mine(kind, fair_polling); }));
         EXPECT_TRUE(is_refused("retry_delay", [&] { mine(kind, no_pause); }));
-        EXPECT_TRUE(mine(kind, leased_for(30 * 24h)).take());
+        EXPECT_TRUE(mine(kind, renewed(30 * 24h)).take());
     }
 }
 
@@ -186,8 +184,8 @@ TEST_F(OneServer, APortThatIsNotRedisFailsAtOnceAndASilentOneInTime) {
     EXPECT_TRUE(fails_at_once(impostor.url(), Errc::protocol, impostor.address()));
 
     impostor.hold(Flow::both);
-    EXPECT_TRUE(fails_with(
-        Errc::unavailable, [&] { Client(impostor.url(), hasty()).ping(); }, impostor.address()));
+    EXPECT_TRUE(fails_with(Errc::unavailable, impostor.address(),
+                           [&] { Client(impostor.url(), hasty()).ping(); }));
     EXPECT_EQ(servers.lock_keys("lock:job"), std::vector<std::string>{});
 }
 
@@ -212,9 +210,9 @@ TEST(Messages, ShowNeitherThePasswordNorTheOwnerId) {
 
     server.kill();
     const auto extend = [&] { static_cast<void>(lease.extend(60s)); };
-    EXPECT_TRUE(fails_with(Errc::unavailable, extend, server.address()));
+    EXPECT_TRUE(fails_with(Errc::unavailable, server.address(), extend));
     for (const auto& secret : {id, std::string{"hunter2"}}) {
-        EXPECT_FALSE(fails_with(Errc::unavailable, extend, secret));
+        EXPECT_FALSE(fails_with(Errc::unavailable, secret, extend));
     }
     lease.release();
     events.await(EventType::released, "job");
@@ -222,8 +220,8 @@ TEST(Messages, ShowNeitherThePasswordNorTheOwnerId) {
     for (const auto* name : {"", "job"}) {
         for (const auto& event : events.about(name)) told += event.server + event.message;
     }
-    EXPECT_EQ(told.find("hunter2"), std::string::npos) << told;
-    EXPECT_EQ(told.find(id), std::string::npos) << told;
+    EXPECT_FALSE(mentions(told, "hunter2"));
+    EXPECT_FALSE(mentions(told, id));
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ std::chrono::milliseconds time_to_live(const Deployment& servers, const std::str
 }
 
 TEST_P(EveryKind, IsValidForItsLeaseLessDriftAndItsKeysExpireWithIt) {
-    const auto lock = mine(kind, leased_for(100s));
+    const auto lock = mine(kind, renewed(100s));
     const auto before = Clock::now();
     const auto hold = lock.take();
     const auto after = Clock::now();
@@ -114,7 +114,7 @@ TEST_P(EveryDeployment, ReleasingAfterAnUnnoticedLossSaysLostAndSparesTheNewHold
 }
 
 TEST_P(EveryDeployment, TheWatchdogKeepsALockPastItsLeaseEvenOnceTheClientIsClosed) {
-    const auto holds = hold_each(kinds(), leased_for(short_lease));
+    const auto holds = hold_each(kinds(), renewed(short_lease));
     client.close();
     std::this_thread::sleep_for(short_lease * 5 / 4);
     for (const auto& hold : holds) EXPECT_TRUE(hold);
@@ -127,9 +127,7 @@ TEST_P(EveryDeployment, TheWatchdogKeepsALockPastItsLeaseEvenOnceTheClientIsClos
 
 TEST_P(EveryDeployment, AFixedLeaseEndsHereBeforeAnotherClientGetsTheLock) {
     side_by_side(kinds({Kind::pooled}), [&](Kind kind) {
-        auto options = leased_for(1s);
-        options.auto_renew = false;
-        const auto hold = mine(kind, options).take();
+        const auto hold = mine(kind, fixed(1s)).take();
         const auto deadline = hold.valid_until();
         auto loss = time_of_loss(hold);
 
@@ -144,7 +142,7 @@ TEST_P(EveryDeployment, AFixedLeaseEndsHereBeforeAnotherClientGetsTheLock) {
 
 TEST_P(EveryDeployment, AHolderThatRunsOutOfRenewalsLosesTheLock) {
     side_by_side(kinds({Kind::pooled}), [&](Kind kind) {
-        auto options = leased_for(short_lease);
+        auto options = renewed(short_lease);
         options.max_renewals = 1;
         const auto hold = mine(kind, options).take();
         EXPECT_TRUE(comes_free(kind));
@@ -159,7 +157,7 @@ TEST_P(EveryDeployment, ATakenKeyIsALossAtTheNextRenewalAndIsLeftAlone) {
     side_by_side(kinds(), [&](Kind kind) {
         const auto key = mine(kind).keys().back();
         {
-            const auto hold = mine(kind, leased_for(4500ms)).take();
+            const auto hold = mine(kind, renewed(4500ms)).take();
             const auto second_renewal = hold.valid_until() - 1500ms;
             auto loss = time_of_loss(hold);
             take_key(kind);
@@ -176,7 +174,7 @@ TEST_P(EveryDeployment, ATakenKeyIsALossAtTheNextRenewalAndIsLeftAlone) {
 
 TEST_P(EveryDeployment, ADeletedKeyIsALossAndTheNextHoldOfTheNameIsRenewed) {
     side_by_side(kinds(), [&](Kind kind) {
-        const auto lock = mine(kind, leased_for(short_lease));
+        const auto lock = mine(kind, renewed(short_lease));
         auto lost = lock.take();
         const auto loss = time_of_loss(lost);
         delete_key(kind);
@@ -196,7 +194,7 @@ TEST_P(EveryDeployment, ALockSurvivesHalfALeaseOfSilenceAndKilledConnections) {
     auto options = hasty();
     options.command_timeout = 500ms;
     client = servers.client(events.watching(options));
-    const auto holds = hold_each(kinds(), leased_for(lease));
+    const auto holds = hold_each(kinds(), renewed(lease));
     servers.freeze();
     std::this_thread::sleep_for(lease / 2.0);
     servers.thaw();
@@ -211,7 +209,7 @@ TEST_P(EveryDeployment, ALockSurvivesHalfALeaseOfSilenceAndKilledConnections) {
 TEST_P(EveryDeployment, AnAcquireOrRenewalThatLandsAfterAnExtensionKeepsTheLongerExpiry) {
     const auto extendable = kinds({Kind::locked_mutex, Kind::recursive});
     Tape tape{servers};
-    auto holds = hold_each(extendable, leased_for(short_lease));
+    auto holds = hold_each(extendable, renewed(short_lease));
     for (const auto kind : extendable) events.await(EventType::renewed, event_name(kind));
     ASSERT_GT(tape.record(), extendable.size());
 
@@ -229,8 +227,8 @@ TEST_P(EveryDeployment, AWaiterThatWinsAfterThreeLeasesHasAWholeLease) {
     constexpr auto lease = 600ms;
     side_by_side(kinds(), [&](Kind kind) {
         auto first = theirs(kind).take();
-        auto waiter = std::async(
-            std::launch::async, [&] { return mine(kind, leased_for(lease)).take().valid_until(); });
+        auto waiter = std::async(std::launch::async,
+                                 [&] { return mine(kind, renewed(lease)).take().valid_until(); });
         std::this_thread::sleep_for(3 * lease);
         const auto released = Clock::now();
         first.release();

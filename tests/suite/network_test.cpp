@@ -81,7 +81,7 @@ TEST_P(FaultyNetwork, AGrantThatArrivesAfterItsLeaseIsNeverReturned) {
     on_each_proxy(hold_replies);
     auto caller = std::async(std::launch::async, [&]() -> std::uint64_t {
         try {
-            return mine(kind, leased_for(100ms)).try_for(0s).token();
+            return mine(kind, renewed(100ms)).try_for(0s).token();
         } catch (const Error& error) {
             EXPECT_EQ(error.errc(), Errc::unavailable);
             return 0;
@@ -143,7 +143,7 @@ TEST_P(FaultyNetwork, AReleaseThatMeetsARenewalIsNotALoss) {
     const auto* owner = servers.owners(mine(kind).keys().front()).front();
     const auto& proxy = servers.proxy(servers.index_of(*owner));
     {
-        const auto hold = mine(kind, leased_for(short_lease)).take();
+        const auto hold = mine(kind, renewed(short_lease)).take();
         std::this_thread::sleep_until(hold.valid_until() - short_lease * 3 / 4);
         on_each_proxy([](Proxy& each) { each.delay(Flow::requests, 100ms); });
         wait_for("a renewal", [&] { return proxy.pending(Flow::requests) > 0; });
@@ -156,8 +156,7 @@ TEST_P(FaultyNetwork, AnOutageIsAnErrorAndNotBusyAndAPatientCallRidesItOut) {
     connect(hasty());
     const auto lock = mine(kind);
     on_each_proxy(shut);
-    EXPECT_TRUE(fails_with(
-        Errc::unavailable, [&] { lock.try_for(0s); }, "127.0.0.1:"));
+    EXPECT_TRUE(fails_with(Errc::unavailable, "127.0.0.1:", [&] { lock.try_for(0s); }));
     const auto start = Clock::now();
     EXPECT_TRUE(fails_with(Errc::unavailable, [&] { lock.try_for(100ms); }));
     EXPECT_GE(Clock::now() - start, 100ms);
@@ -170,7 +169,7 @@ TEST_P(FaultyNetwork, AnOutageIsAnErrorAndNotBusyAndAPatientCallRidesItOut) {
 
 TEST_P(EveryDeployment, SilentServersLoseALeaseByItsDeadlineAndKeepNoCallWaiting) {
     client = servers.client(events.watching(hasty()));
-    auto holds = hold_each({Kind::mutex, Kind::recursive, Kind::reader}, leased_for(short_lease));
+    auto holds = hold_each({Kind::mutex, Kind::recursive, Kind::reader}, renewed(short_lease));
     auto lasting = mine(Kind::writer).take();
     const auto deadline = lasting.valid_until();
     servers.freeze();
@@ -205,8 +204,8 @@ TEST(ServerHealth, IsToldToTheObserverAndTokensRiseOverAnEmptyRestart) {
     EXPECT_EQ(events.await(EventType::server_up, "").server, server.address());
 
     server.kill();
-    EXPECT_TRUE(fails_with(
-        Errc::unavailable, [&] { Hold{mutex.try_acquire()}; }, server.address()));
+    EXPECT_TRUE(
+        fails_with(Errc::unavailable, server.address(), [&] { Hold{mutex.try_acquire()}; }));
     EXPECT_EQ(events.await(EventType::server_down, "").error, Errc::unavailable);
 
     server.restart();

@@ -117,7 +117,7 @@ TEST_P(EveryDeployment, ARecursiveMutexIsFreeOnlyAfterItsLastUnlock) {
 }
 
 TEST_F(OneServer, ReentryNeedsNoServerButFailsAfterALoss) {
-    auto lock = mine(Kind::recursive, leased_for(short_lease)).lockable();
+    auto lock = mine(Kind::recursive, renewed(short_lease)).lockable();
     const std::lock_guard outer{lock};
     servers.freeze();
     EXPECT_NO_THROW(const std::lock_guard inner{lock});
@@ -133,7 +133,7 @@ const std::vector<Kind> lockable_kinds{Kind::locked_mutex, Kind::recursive, Kind
 
 TEST_P(EveryDeployment, UnlockingALostLockSparesTheThreadThatHasItNow) {
     side_by_side(lockable_kinds, [&](Kind kind) {
-        auto lock = mine(kind, leased_for(short_lease)).lockable();
+        auto lock = mine(kind, renewed(short_lease)).lockable();
         std::unique_lock first{lock};
         for (const auto& key : mine(kind).keys()) servers.command(key, {"DEL", key});
         events.await(EventType::lost, event_name(kind));
@@ -157,7 +157,7 @@ TEST_P(EveryDeployment, UnlockingALostLockSparesTheThreadThatHasItNow) {
 
 TEST_P(EveryDeployment, AThreadThatEndsHoldingLeavesTheLockToExpireAndNotToItsSuccessor) {
     side_by_side(lockable_kinds, [&](Kind kind) {
-        auto lock = mine(kind, leased_for(1s)).lockable();
+        auto lock = mine(kind, renewed(1s)).lockable();
         LeaseView abandoned;
         std::thread{[&] {
             lock.lock();

@@ -51,7 +51,7 @@ const auto kind_count = static_cast<long long>(kinds().size());
 TEST_P(EveryDeployment, AHolderFrozenPastItsLeaseWakesUpKnowingItAndMakesNoKey) {
     Puppet holder{servers};
     for (const auto kind : kinds()) {
-        ASSERT_NE(holder.ask(Puppet::take(kind, name_for(kind), leased_for(short_lease))), 0);
+        ASSERT_NE(holder.ask(Puppet::take(kind, name_for(kind), renewed(short_lease))), 0);
     }
     holder.freeze();
     side_by_side(kinds(), [&](Kind kind) { EXPECT_TRUE(comes_free(kind)); });
@@ -82,7 +82,7 @@ TEST_P(EveryDeployment, AWrongOrJumpingWallClockChangesNeitherExclusionNorValidi
         EXPECT_EQ(puppet.ask(Puppet::take(kind, name_for(kind), {}, 0ms)), 0);
         hold.release();
         tokens.push_back(static_cast<std::uint64_t>(
-            puppet.ask(Puppet::take(kind, name_for(kind), leased_for(short_lease)))));
+            puppet.ask(Puppet::take(kind, name_for(kind), renewed(short_lease)))));
         EXPECT_GT(tokens.back(), hold.token());
     }
     puppet.ask("move_wall_clock 3600");
@@ -104,8 +104,7 @@ TEST_P(EveryDeployment, AFairQueueKeepsItsOrderWhateverItsClientsClocksSay) {
     LockOptions fair;
     fair.fair = true;
     if (GetParam() == Topology::quorum) {
-        EXPECT_TRUE(fails_with(
-            Errc::invalid_argument, [&] { mine(Kind::mutex, fair); }, "fair"));
+        EXPECT_TRUE(fails_with(Errc::invalid_argument, "fair", [&] { mine(Kind::mutex, fair); }));
         return;
     }
     auto hold = client.mutex(name, fair).acquire();

@@ -34,7 +34,7 @@ protected:
         // The clients' timeouts are longer than this, so none of them was waited for.
         const auto end = Clock::now() + promptly;
         side_by_side(kinds(), [&](Kind kind) {
-            auto hold = mine(kind, leased_for(short_lease)).take();
+            auto hold = mine(kind, renewed(short_lease)).take();
             EXPECT_TRUE(is_busy(kind));
             events.await(EventType::renewed, event_name(kind));
             hold.release();
@@ -86,7 +86,7 @@ TEST_F(Quorum, AMajorityDownIsUnavailableAndLeavesNoKeyOnTheRest) {
 }
 
 TEST_F(Quorum, LosingTheMajorityLosesTheLease) {
-    const auto holds = hold_each(kinds(), leased_for(short_lease));
+    const auto holds = hold_each(kinds(), renewed(short_lease));
     for (const std::size_t index : Indices{0, 2, 4}) servers.server(index).kill();
     std::this_thread::sleep_for(short_lease);
     for (const auto& hold : holds) EXPECT_FALSE(hold);
@@ -163,7 +163,7 @@ TEST_F(Quorum, AFailedAttemptsLateReleaseSparesTheRetryThatWon) {
 
 TEST_F(Quorum, RefillKeepsAHoldThroughRestartsOfEveryServer) {
     // No renewal is due for 100 s, so it is reconnecting that sets the refill off.
-    auto holds = hold_each(kinds(), leased_for(300s));
+    auto holds = hold_each(kinds(), renewed(300s));
     const auto key_count = keys().size();
     for (std::size_t index = 0; index < servers.size(); ++index) {
         auto& server = servers.server(index);
@@ -193,8 +193,7 @@ TEST_F(Quorum, AMinorityThatRefusesTheLoginIsReportedAndDoneWithout) {
     client = Client::quorum(urls, events.watching(patient()));
     EXPECT_TRUE(mine(Kind::mutex).take());
     EXPECT_EQ(events.await(EventType::server_down, "").error, Errc::auth);
-    EXPECT_TRUE(fails_with(
-        Errc::auth, [&] { client.ping(); }, servers.server(0).address()));
+    EXPECT_TRUE(fails_with(Errc::auth, servers.server(0).address(), [&] { client.ping(); }));
 }
 
 TEST_F(Quorum, OneServerUnderTwoNamesOrWithItsReplicaIsRefused) {
@@ -228,21 +227,20 @@ TEST(RestartGuard, LetsAFreshSetWorkOnlyWhileAllOfItGrants) {
     const auto client = servers->client(guarded_for(10min));
     for (const auto kind : kinds()) EXPECT_TRUE(AnyLock(client, kind, to_string(kind)).take());
     servers->server(0).kill();
-    EXPECT_TRUE(fails_with(
-        Errc::unavailable, [&] { Hold{client.mutex("job").try_acquire()}; }, "restart_guard"));
+    EXPECT_TRUE(fails_with(Errc::unavailable, "restart_guard",
+                           [&] { Hold{client.mutex("job").try_acquire()}; }));
 }
 
 TEST(RestartGuard, BoundsLeasesAndExtensions) {
     const auto servers = Deployment::start(Topology::quorum);
     const auto client = servers->client(guarded_for(60s));
     for (const auto kind : kinds()) {
-        EXPECT_TRUE(fails_with(
-            Errc::invalid_argument, [&] { AnyLock(client, kind, "job", leased_for(61s)); },
-            "restart_guard"));
+        EXPECT_TRUE(fails_with(Errc::invalid_argument, "restart_guard",
+                               [&] { AnyLock(client, kind, "job", renewed(61s)); }));
     }
-    const auto lease = client.mutex("job", leased_for(60s)).acquire();
-    EXPECT_TRUE(fails_with(
-        Errc::invalid_argument, [&] { static_cast<void>(lease.extend(61s)); }, "restart_guard"));
+    const auto lease = client.mutex("job", renewed(60s)).acquire();
+    EXPECT_TRUE(fails_with(Errc::invalid_argument, "restart_guard",
+                           [&] { static_cast<void>(lease.extend(61s)); }));
     EXPECT_TRUE(lease);
 }
 
@@ -257,16 +255,15 @@ TEST(RestartGuard, KeepsAServerThatForgotAHolderFromElectingAnother) {
     const Port closed[2];
     urls[3] = closed[0].address();
     urls[4] = closed[1].address();
-    auto fixed = leased_for(guard);
-    fixed.auto_renew = false;
-    const auto holder = Client::quorum(urls, guarded_for(guard)).mutex("job", fixed).acquire();
+    const auto holder =
+        Client::quorum(urls, guarded_for(guard)).mutex("job", fixed(guard)).acquire();
     servers->server(2).restart();
 
     auto unguarded = servers->client(patient()).mutex("job").try_acquire_for(promptly);
     EXPECT_TRUE(holder && unguarded) << "without the guard there are two holders";
     unguarded.release();
 
-    const auto guarded = servers->client(guarded_for(guard)).mutex("job", fixed).acquire();
+    const auto guarded = servers->client(guarded_for(guard)).mutex("job", fixed(guard)).acquire();
     EXPECT_FALSE(holder);
     EXPECT_GT(guarded.token(), holder.token());
 }
