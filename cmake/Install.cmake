@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/redlock)
 get_target_property(REDLOCK_LIBRARY_TYPE redlock TYPE)
 
-install(TARGETS redlock EXPORT redlock-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS redlock EXPORT redlock-targets)
 install(EXPORT redlock-targets NAMESPACE redlock:: DESTINATION ${config_dir})
 install(DIRECTORY include/redlock TYPE INCLUDE PATTERN prometheus.hpp EXCLUDE)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/redlock)
