@@ -13,7 +13,7 @@ ClientOptions as_locks_user() {
 }
 
 /// Makes the manual's user the only one that clients can be, with the manual's additions to it.
-void restrict(const Deployment& redis, const std::vector<std::string>& additions = {}) {
+void confine(const Deployment& redis, const std::vector<std::string>& additions = {}) {
     for (std::size_t i = 0; i < redis.size(); ++i) {
         const auto& server = redis.server(i);
         server.command({"ACL", "SETUSER", "default", "off"});
@@ -73,7 +73,9 @@ class ManualAcl : public testing::TestWithParam<Topology> {};
 
 TEST_P(ManualAcl, WithItsAdditionsNothingIsDenied) {
     const auto redis = Deployment::start(GetParam());
-    restrict(*redis, {"&lock:", "+info", "+cluster", "+wait"});
+    std::vector<std::string> additions{"&lock:", "+info", "+cluster", "+wait"};
+    if (Server::major_version() >= 7) additions.emplace_back("+spublish");
+    confine(*redis, additions);
     auto options = as_locks_user();
     options.min_replicas = GetParam() == Topology::quorum ? 0 : 1;
     use_every_kind(redis->client(options), redis->client(options));
@@ -95,7 +97,7 @@ TEST(Acl, AUserWithoutDangerousCommandsCanDoEverythingWithOrWithoutChannels) {
 TEST(Acl, AMissingRightIsAnAuthErrorAndLeavesNoLock) {
     const auto redis = Deployment::start(Topology::single);
     for (const std::string right : {"-eval", "-set", "-time"}) {
-        restrict(*redis);
+        confine(*redis);
         redis->server(0).command({"ACL", "SETUSER", "locks", right});
         EXPECT_TRUE(fails_with(Errc::auth, "ACL", [&] {
             take(redis->client(as_locks_user()).mutex("job"));

@@ -128,9 +128,9 @@ ClientOptions Deployment::client_options() {
     return options;
 }
 
-Client Deployment::client(ClientOptions options) const {
-    if (topology_ == Topology::quorum) return Client::quorum(urls(), std::move(options));
-    return Client{urls().front(), std::move(options)};
+Client Deployment::client(const ClientOptions& options) const {
+    if (topology_ == Topology::quorum) return Client::quorum(urls(), options);
+    return Client{urls().front(), options};
 }
 
 std::size_t Deployment::index_of(const Server& server) const {

@@ -59,7 +59,7 @@ public:
     virtual std::vector<std::string> urls() const = 0;
     /// The defaults without the restart guard, since these servers are young.
     static ClientOptions client_options();
-    Client client(ClientOptions options = client_options()) const;
+    Client client(const ClientOptions& options = client_options()) const;
 
     /// The data servers, replicas included.
     std::size_t size() const { return servers_.size(); }
