@@ -30,14 +30,14 @@ public:
     /// `redis://[user:password@]host[:port][/db]`, `host:port`, `unix:///path`,
     /// `redis+sentinel://host:port,.../master` or `redis+cluster://host:port,...`.
     /// `rediss` in place of `redis` turns on TLS.
-    explicit Client(std::string_view url, ClientOptions options = {});
+    explicit Client(std::string_view url, const ClientOptions& options = {});
 
     /// RedLock: a lock is held when a majority of these independent servers grant it.
     [[nodiscard]] static Client quorum(const std::vector<std::string>& urls,
-                                       ClientOptions options = {});
+                                       const ClientOptions& options = {});
     [[nodiscard]] static Client quorum(std::initializer_list<std::string> urls,
-                                       ClientOptions options = {}) {
-        return quorum(std::vector<std::string>(urls), std::move(options));
+                                       const ClientOptions& options = {}) {
+        return quorum(std::vector<std::string>(urls), options);
     }
 
     // No move, so a client stays usable after one.

@@ -43,7 +43,7 @@ struct Event {
     std::chrono::nanoseconds elapsed{0};
     ReleaseStatus status = ReleaseStatus::released;
     std::error_code error{};
-    std::string server{};   ///< `host:port`, or a socket's path.
+    std::string server{};   ///< `host:port` or a path; for up and down, as the URL has it.
     std::string message{};  ///< For people. Its wording may change.
 };
 

@@ -13,7 +13,7 @@ namespace redlock {
 
 /// Keeps the leases of its mutexes between uses, so that locking needs no round trip. A name is
 /// given up as soon as another client asks for it. A thread-safe, copyable handle; what it keeps
-/// is released when the last of its copies, mutexes and leases is gone.
+/// is released when the last of its copies and mutexes is gone.
 class REDLOCK_API LockPool {
 public:
     /// Takes these names ahead of need, in one pipeline, and passes over those that are busy.

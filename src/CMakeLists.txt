@@ -1,0 +1,52 @@
+include(${PROJECT_SOURCE_DIR}/cmake/EmbedLua.cmake)
+
+# A script is kind.lua, one kind's files, and one operation's.
+set(mutex_files mutex)
+set(recursive_files recursive)
+set(shares_files members shares)
+set(period_files members period)
+set(acquire_files tokens queue acquire)
+set(renew_files renew)
+set(fence_files tokens fence)
+set(release_files queue release)
+foreach(kind mutex recursive shares period)
+    foreach(operation acquire renew fence release)
+        redlock_embed_lua(${kind}_${operation} kind ${${kind}_files} ${${operation}_files})
+    endforeach()
+endforeach()
+foreach(script inspect force_release)
+    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/locks/${script}.lua)
+        redlock_embed_lua(${script} kind queue ${script})
+    endif()
+endforeach()
+redlock_write_scripts(${CMAKE_CURRENT_BINARY_DIR}/locks/scripts.hpp)
+
+file(GLOB sources CONFIGURE_DEPENDS redis/*.cpp deployment/*.cpp lease/*.cpp locks/*.cpp client/*.cpp)
+if(REDLOCK_TLS)
+    list(FILTER sources EXCLUDE REGEX "/tls_none\\.cpp$")
+else()
+    list(FILTER sources EXCLUDE REGEX "/tls_openssl\\.cpp$")
+endif()
+set(dependencies redlock::hiredis Threads::Threads)
+if(REDLOCK_TLS)
+    list(APPEND dependencies OpenSSL::SSL)
+endif()
+
+# Tests of the inner layers link these objects, since the library exports the API alone.
+add_library(redlock_objects OBJECT ${sources})
+target_include_directories(redlock_objects PUBLIC
+    ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(redlock_objects PUBLIC ${dependencies})
+target_compile_features(redlock_objects PUBLIC cxx_std_17)
+set_target_properties(redlock_objects PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+redlock_warnings(redlock_objects)
+
+add_library(redlock $<TARGET_OBJECTS:redlock_objects>)
+add_library(redlock::redlock ALIAS redlock)
+target_include_directories(redlock PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(redlock PRIVATE ${dependencies})
+target_compile_features(redlock PUBLIC cxx_std_17)
+set_target_properties(redlock PROPERTIES
+    LINKER_LANGUAGE CXX VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

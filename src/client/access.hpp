@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+
+#include <redlock/client.hpp>
+
+#include "client/core.hpp"
+
+namespace redlock::detail {
+
+/// What a lock object stands for.
+struct Target {
+    std::shared_ptr<Core> core;
+    Claims claims;
+    /// Closes a pool when the last object made from it is gone.
+    std::shared_ptr<void> pool_keeper{};
+};
+
+/// The library's way into the private parts of its public classes.
+struct Access {
+    template <class Lock, class... Arguments>
+    static Lock make(Arguments&&... arguments) {
+        return Lock{std::forward<Arguments>(arguments)...};
+    }
+
+    static Handle handle(Target target) {
+        return Handle{std::make_shared<const Target>(std::move(target))};
+    }
+    static const Target& target(const Acquirable& lock) { return *lock.handle_.target; }
+
+    static Lease lease(std::shared_ptr<Core> core, LeasePtr state) {
+        Lease lease;
+        if (state) lease.core_ = std::move(core);
+        lease.view_.state_ = std::move(state);
+        return lease;
+    }
+    static const LeasePtr& state(const LeaseView& view) { return view.state_; }
+    static const LeasePtr& state(const Lease& lease) { return lease.view_.state_; }
+    /// Empties the lease without releasing it.
+    static LeasePtr disown(Lease& lease) {
+        lease.core_.reset();
+        return std::move(lease.view_.state_);
+    }
+
+    static AcquireResult result(Lease lease, const std::optional<Failure>& failure) {
+        AcquireResult result;
+        result.lease_ = std::move(lease);
+        if (failure) result.code_ = failure->code;
+        if (failure) result.error_ = std::make_exception_ptr(failure->error());
+        return result;
+    }
+    static PendingAcquire pending(std::shared_ptr<AsyncCall> call) {
+        PendingAcquire pending;
+        pending.call_ = std::move(call);
+        return pending;
+    }
+};
+
+/// Blocks the calling thread. The lease is empty if the lock stayed busy.
+Lease acquire(const Target& target, Duration wait);
+
+/// An engine's failure as the user should read it, with the lock's name.
+Failure about(const Claim& claim, Failure failure);
+
+}  // namespace redlock::detail

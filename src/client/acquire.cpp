@@ -1,0 +1,79 @@
+#include "client/access.hpp"
+
+namespace redlock {
+namespace detail {
+namespace {
+
+class BlockingTicket final : public Ticket {
+public:
+    BlockingTicket(Core& core, const Claims& claims, Duration wait)
+        : Ticket{core.engine(), claims, wait}, reactor_{core.reactor()} {}
+
+    void run() {
+        const Reactor::Caller caller{reactor_};
+        {
+            Reactor::Section section{reactor_};
+            start();
+            section.wait(sleeper_);
+        }
+        while (!finished_.load(std::memory_order_acquire)) {
+            Reactor::Section section{reactor_};
+            awake_ = false;
+            if (finished_.load(std::memory_order_relaxed)) return;
+            claim_turn();
+            section.wait(sleeper_);
+        }
+    }
+
+    LeasePtr lease;
+    std::optional<Failure> failure;
+
+private:
+    void finish(LeasePtr granted, std::optional<Failure> why) override {
+        lease = std::move(granted);
+        failure = std::move(why);
+        // A thread that a nudge has woken may return, and destroy the ticket, once this is set.
+        const bool must_wake = !awake_;
+        finished_.store(true, std::memory_order_release);
+        if (must_wake) reactor_.wake(sleeper_);
+    }
+
+    bool nudge() override {
+        if (!std::exchange(awake_, true)) reactor_.wake(sleeper_);
+        return true;
+    }
+
+    Reactor& reactor_;
+    Reactor::Sleeper sleeper_;
+    bool awake_ = false;  // Nudged, and yet to claim its turn.
+    std::atomic<bool> finished_{false};
+};
+
+}  // namespace
+
+Failure about(const Claim& claim, Failure failure) {
+    if (failure.code == Errc::conflict) {
+        failure.message = "other clients hold it with " + failure.message +
+                          ", and this one asks for " + claim.rule.substr(0, claim.rule.find(' ')) +
+                          "; make them agree";
+    }
+    failure.message = "lock " + quote(claim.name()) + ": " + failure.message;
+    return failure;
+}
+
+Lease acquire(const Target& target, Duration wait) {
+    target.core->check_process();
+    BlockingTicket ticket{*target.core, target.claims, wait};
+    ticket.run();
+    if (ticket.failure) throw about(*target.claims.front(), *ticket.failure).error();
+    if (ticket.lease) ticket.lease->fork_generation = target.core->generation();
+    return Access::lease(target.core, std::move(ticket.lease));
+}
+
+}  // namespace detail
+
+Lease Acquirable::try_acquire_for(detail::Timeout wait) const {
+    return detail::acquire(*handle_.target, wait.value());
+}
+
+}  // namespace redlock

@@ -1,0 +1,88 @@
+#include <algorithm>
+
+#include "client/access.hpp"
+#include "client/targets.hpp"
+#include "client/url.hpp"
+#include "client/validation.hpp"
+#include "locks/kinds.hpp"
+
+namespace redlock {
+
+using namespace detail;
+
+namespace {
+
+constexpr std::size_t most_shares = 1'000'000;
+
+const ClientOptions& checked(const ClientOptions& options) {
+    check_options(options);
+    return options;
+}
+
+}  // namespace
+
+Client::Client(std::string_view url, const ClientOptions& options)
+    : core_{Core::make(checked(options), {parse_url(url, options)}, false)} {}
+
+Client Client::quorum(const std::vector<std::string>& urls, const ClientOptions& options) {
+    return Client{Core::make(checked(options), parse_quorum(urls, options), true)};
+}
+
+Mutex Client::mutex(std::string_view name, const LockOptions& options) const {
+    return Access::make<Mutex>(handle_for(core_, mutex_claim(options), name));
+}
+
+RecursiveMutex Client::recursive_mutex(std::string_view name, const LockOptions& options) const {
+    return Access::make<RecursiveMutex>(handle_for(core_, recursive_claim(options), name));
+}
+
+SharedMutex Client::shared_mutex(std::string_view name, const LockOptions& options) const {
+    return Access::make<SharedMutex>(
+        handle_for(core_, writer_claim(options), name),
+        Access::make<Mutex>(handle_for(core_, reader_claim(options), name)));
+}
+
+MultiMutex Client::multi_mutex(const std::vector<std::string>& names,
+                               const LockOptions& options) const {
+    return Access::make<MultiMutex>(handle_for_all(core_, options, names));
+}
+
+Semaphore Client::semaphore(std::string_view name, std::size_t permits,
+                            const LockOptions& options) const {
+    check_count("the number of permits", permits, most_shares);
+    return Access::make<Semaphore>(handle_for(core_, permit_claim(options, permits), name));
+}
+
+StripedMutex Client::striped_mutex(std::string_view name, std::size_t stripes,
+                                   const LockOptions& options) const {
+    check_count("the number of stripes", stripes, most_shares);
+    auto striped =
+        Access::make<StripedMutex>(handle_for(core_, mutex_claim(options), name), stripes);
+    static_cast<void>(striped.stripe(stripes - 1));  // Checks the longest of its names.
+    return striped;
+}
+
+OncePerPeriod Client::once_per_period(std::string_view name, std::chrono::milliseconds period,
+                                      OnCrash on_crash, const LockOptions& options) const {
+    check_period(period);
+    return Access::make<OncePerPeriod>(
+        handle_for(core_, period_claim(options, period, on_crash), name));
+}
+
+std::chrono::system_clock::time_point OncePerPeriod::period_of(const Lease& run) const {
+    const Claim& claim = *Access::target(*this).claims.front();
+    const LeasePtr& state = Access::state(run);
+    if (!state || state->claim->kind != claim.kind || state->claim->key != claim.key) {
+        throw Error{Errc::invalid_argument, "the lease is not a run of " + quote(claim.name())};
+    }
+    return std::chrono::system_clock::time_point{state->seat * detail::period_of(*state->claim)};
+}
+
+void Client::close() const noexcept {
+    if (core_->inherited()) return;
+    const std::shared_ptr<Core> core = core_;  // A cancelled call may destroy this object.
+    const Reactor::Section section{core->reactor()};
+    core->engine().close();
+}
+
+}  // namespace redlock

@@ -1,0 +1,83 @@
+#include "client/access.hpp"
+#include "client/validation.hpp"
+
+namespace redlock {
+
+using detail::BootClock;
+
+namespace {
+
+bool usable(const detail::LeasePtr& state) {
+    return state && state->fork_generation == detail::fork_generation();
+}
+
+}  // namespace
+
+std::uint64_t LeaseView::token() const noexcept { return state_ ? state_->token : 0; }
+
+bool LeaseView::held() const noexcept { return usable(state_) && state_->held(BootClock::now()); }
+
+void LeaseView::check() const {
+    if (held()) return;
+    throw Error{Errc::lost, state_ ? "lock " + detail::quote(state_->claim->name()) +
+                                         " is not held: it was lost or released; stop the work"
+                                   : "no lock is held"};
+}
+
+std::chrono::steady_clock::time_point LeaseView::valid_until() const noexcept {
+    // In this order, a pause between the two clock readings makes the result early, not late.
+    const auto steady_now = std::chrono::steady_clock::now();
+    const detail::Time now = BootClock::now();
+    const detail::Time deadline = held() ? state_->deadline() : now;
+    return deadline > now ? steady_now + (deadline - now) : std::chrono::steady_clock::time_point{};
+}
+
+void LeaseView::on_lost(detail::Function<> callback) const {
+    if (callback && usable(state_)) state_->on_lost(std::move(callback));
+}
+
+Lease& Lease::operator=(Lease&& other) noexcept {
+    if (this != &other) {
+        release();
+        core_ = std::move(other.core_);
+        view_ = std::move(other.view_);
+        status_ = other.status_;
+    }
+    return *this;
+}
+
+bool Lease::extend(detail::Timeout duration) const {
+    const std::shared_ptr<detail::Core> core = core_;
+    if (!core || core->inherited()) return false;
+    detail::check_extension(duration.value(), core->deployment());
+    const detail::LeasePtr state = detail::Access::state(view_);
+    bool extended = false;
+    std::optional<detail::Failure> failure;
+    core->await([&](auto wake) {
+        core->engine().extend(*state, duration.value(), [&, wake](bool held, const auto& why) {
+            extended = held;
+            failure = why;
+            wake();
+        });
+    });
+    if (failure) throw detail::about(*state->claim, *failure).error();
+    return extended;
+}
+
+ReleaseStatus Lease::release() noexcept {
+    const detail::LeasePtr& state = detail::Access::state(view_);
+    if (!usable(state)) return ReleaseStatus::lost;
+    // First, because the loss callback may itself be releasing this lease.
+    state->silence();
+    const std::shared_ptr<detail::Core> core = std::move(core_);
+    if (!core) return status_;
+    core->await([&](auto wake) {
+        core->engine().release(*state, [this, wake](ReleaseStatus status) {
+            status_ = status;
+            wake();
+        });
+    });
+    return status_;
+}
+
+}  // namespace redlock

@@ -1,0 +1,230 @@
+#include "client/url.hpp"
+
+#include <sys/un.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "redis/tls.hpp"
+
+namespace redlock::detail {
+namespace {
+
+using Scheme = Location::Scheme;
+constexpr std::size_t npos = std::string_view::npos;
+constexpr std::size_t longest_url = 16'384;
+constexpr std::size_t most_servers = 64;
+
+[[noreturn]] void refuse(const std::string& why) {
+    throw Error{Errc::invalid_argument, "cannot use the Redis URL: " + why};
+}
+
+std::string_view trim(std::string_view text) {
+    constexpr std::string_view spaces = " \t\r\n";
+    text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
+    return text.substr(0, text.find_last_not_of(spaces) + 1);
+}
+
+std::string lower(std::string_view text) {
+    std::string result{text};
+    for (char& letter : result) {
+        if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+    }
+    return result;
+}
+
+/// Removes what comes before the first `separator`, and the separator; returns the former.
+std::string_view take_until(std::string_view& text, char separator) {
+    const std::string_view taken = text.substr(0, text.find(separator));
+    text.remove_prefix(std::min(taken.size() + 1, text.size()));
+    return taken;
+}
+
+std::string decode(std::string_view text) {
+    std::string result;
+    for (std::size_t i = 0; i < text.size(); ++i) {
+        unsigned byte = static_cast<unsigned char>(text[i]);
+        if (text[i] == '%') {
+            const std::string_view digits = text.substr(i + 1, 2);
+            const char* end = digits.data() + digits.size();
+            if (digits.size() != 2 || std::from_chars(digits.data(), end, byte, 16).ptr != end) {
+                refuse("a % must be followed by two hex digits; write a plain one as %25");
+            }
+            i += 2;
+        }
+        result += static_cast<char>(byte);
+    }
+    return result;
+}
+
+Credentials read_credentials(std::string_view text) {
+    if (!contains(text, ":")) {
+        refuse("write the login as user:password@, or as :password@ for the default user");
+    }
+    const std::string_view user = take_until(text, ':');
+    return {decode(user), decode(text)};
+}
+
+Endpoint read_endpoint(std::string_view text, std::int64_t default_port) {
+    std::string_view host = text.substr(0, text.find(':'));
+    std::string_view letters = "abcdefghijklmnopqrstuvwxyz0123456789-._";
+    if (starts_with(text, "[")) {
+        if (!contains(text, "]")) refuse("an IPv6 address lacks its closing ]");
+        host = text.substr(1, text.find(']') - 1);
+        letters = "abcdefghijklmnopqrstuvwxyz0123456789-._:%";
+        text.remove_prefix(2);
+    } else if (std::count(text.begin(), text.end(), ':') > 1) {
+        refuse("write an IPv6 address in brackets, as [::1]:6379, and a scheme as redis://");
+    }
+    text.remove_prefix(host.size());
+    if (host.empty()) refuse("it has no host");
+    if (host.size() > 255 || lower(host).find_first_not_of(letters) != npos) {
+        refuse("its host is not a host name or an address");
+    }
+    const auto port = text.empty()             ? default_port
+                      : starts_with(text, ":") ? to_integer(text.substr(1))
+                                               : std::nullopt;
+    const auto endpoint = tcp_endpoint(lower(decode(host)), port);
+    if (!endpoint) {
+        refuse(
+            "its port must be a number from 1 to 65535; in a password, write / ? and # as %2F, "
+            "%3F and %23");
+    }
+    return *endpoint;
+}
+
+int read_database(std::string_view text) {
+    const auto number = to_integer(text);
+    if (!number || *number < 0 || *number > INT32_MAX) {
+        refuse("its database must be a number, as in redis://host:6379/0");
+    }
+    return static_cast<int>(*number);
+}
+
+void read_settings(std::string_view query, Location& location) {
+    const auto tls = [&location]() -> TlsOptions& {
+        if (!location.tls) refuse("it has a TLS setting, so its scheme must start with rediss");
+        return *location.tls;
+    };
+    while (!query.empty()) {
+        std::string_view value = take_until(query, '&');
+        const std::string name = lower(take_until(value, '='));
+        if (name == "db") {
+            location.database = read_database(value);
+        } else if (name == "ca_file") {
+            tls().ca_file = decode(value);
+        } else if (name == "cert_file") {
+            tls().cert_file = decode(value);
+        } else if (name == "key_file") {
+            tls().key_file = decode(value);
+        } else if (name == "server_name") {
+            tls().server_name = decode(value);
+        } else if (name == "sentinel_user" && location.scheme == Scheme::sentinel) {
+            location.sentinel_credentials.user = decode(value);
+        } else if (name == "sentinel_password" && location.scheme == Scheme::sentinel) {
+            location.sentinel_credentials.password = decode(value);
+        } else if (!name.empty()) {
+            refuse(
+                "it has an unknown setting; there are db, ca_file, cert_file, key_file, "
+                "server_name and, for Sentinel, sentinel_user and sentinel_password");
+        }
+    }
+}
+
+void read_socket(std::string_view path, Location& location) {
+    const std::string decoded = decode(path);
+    if (!starts_with(decoded, "/") || decoded.size() == 1 || decoded.find('\0') != npos) {
+        refuse("a socket needs its whole path, as in unix:///run/redis.sock");
+    }
+    if (decoded.size() >= sizeof(sockaddr_un::sun_path)) refuse("its socket's path is too long");
+    location.endpoints.push_back({decoded, 0});
+}
+
+void read_servers(std::string_view rest, Location& location) {
+    const bool sentinel = location.scheme == Scheme::sentinel;
+    std::string_view hosts = take_until(rest, '/');
+    do {
+        location.endpoints.push_back(
+            read_endpoint(trim(take_until(hosts, ',')), sentinel ? 26'379 : 6'379));
+    } while (!hosts.empty());
+    if (location.scheme == Scheme::single && location.endpoints.size() > 1) {
+        refuse("it has several hosts; use redis+cluster://, redis+sentinel:// or Client::quorum");
+    }
+    if (sentinel) location.master_name = decode(take_until(rest, '/'));
+    if (sentinel && location.master_name.empty()) {
+        refuse("it lacks the master's name, as in redis+sentinel://host:26379/mymaster");
+    }
+    if (!rest.empty()) location.database = read_database(rest);
+}
+
+}  // namespace
+
+Location parse_url(std::string_view url, const ClientOptions& options) {
+    url = trim(url);
+    if (url.empty()) refuse("it is empty; give one such as redis://127.0.0.1:6379");
+    if (url.size() > longest_url) refuse("it is longer than 16,384 bytes");
+    std::string scheme = "redis";
+    if (const std::size_t end = url.find("://"); end != npos) {
+        scheme = lower(url.substr(0, end));
+        url.remove_prefix(end + 3);
+    }
+
+    Location location;
+    location.credentials = options.credentials;
+    location.sentinel_credentials = options.sentinel_credentials;
+    if (starts_with(scheme, "rediss")) {
+        location.tls = options.tls;
+        scheme.erase(5, 1);
+    }
+    if (scheme == "redis+sentinel") {
+        location.scheme = Scheme::sentinel;
+    } else if (scheme == "redis+cluster") {
+        location.scheme = Scheme::cluster;
+    } else if (scheme != "redis" && scheme != "unix") {
+        refuse(
+            "its scheme must be redis://, rediss://, unix://, redis+sentinel:// or "
+            "redis+cluster://");
+    }
+    if (location.tls && !TlsContext::supported()) {
+        refuse(
+            "rediss:// needs TLS, and this redlock was built without OpenSSL; rebuild it with "
+            "REDLOCK_TLS=ON");
+    }
+
+    std::string_view body = take_until(url, '?');
+    if (const std::size_t at = body.substr(0, body.find('/')).rfind('@'); at != npos) {
+        location.credentials = read_credentials(body.substr(0, at));
+        body.remove_prefix(at + 1);
+    }
+    while (body.size() > 1 && body.back() == '/') body.remove_suffix(1);
+    scheme == "unix" ? read_socket(body, location) : read_servers(body, location);
+    read_settings(url, location);
+    if (location.scheme == Scheme::cluster && location.database != 0) {
+        refuse("a Cluster has only database 0");
+    }
+    return location;
+}
+
+std::vector<Location> parse_quorum(const std::vector<std::string>& urls,
+                                   const ClientOptions& options) {
+    const auto refuse_set = [](const std::string& why) {
+        throw Error{Errc::invalid_argument, "cannot use the quorum: " + why};
+    };
+    if (urls.empty() || urls.size() > most_servers) refuse_set("it needs 1 to 64 URLs; 5 is usual");
+    std::vector<Location> locations;
+    for (const std::string& url : urls) {
+        Location location = parse_url(url, options);
+        if (location.scheme != Scheme::single) {
+            refuse_set("each URL must be one independent server, not Sentinel or Cluster");
+        }
+        for (const Location& earlier : locations) {
+            if (earlier.endpoints[0] == location.endpoints[0]) {
+                refuse_set(location.label() + " is listed twice; list each server once");
+            }
+        }
+        locations.push_back(std::move(location));
+    }
+    return locations;
+}
+
+}  // namespace redlock::detail

@@ -1,0 +1,97 @@
+#include "client/validation.hpp"
+
+#include "deployment/slot.hpp"
+#include "lease/keys.hpp"
+
+namespace redlock::detail {
+namespace {
+
+constexpr std::size_t longest_name = 1024;
+constexpr Millis day = 24h;
+constexpr Millis longest_lease = 30 * day;
+
+[[noreturn]] void refuse(const std::string& why) { throw Error{Errc::invalid_argument, why}; }
+
+void check_range(const char* what, Millis value, Millis least, Millis most,
+                 const char* reason = "") {
+    if (value >= least && value <= most) return;
+    refuse(std::string{what} + " is " + std::to_string(value.count()) + " ms; it must be from " +
+           describe(least) + " to " + std::to_string(most / day) + " days" + reason);
+}
+
+void check_guard(const char* what, Duration duration, const Deployment& deployment) {
+    const Duration guard = deployment.restart_guard();
+    if (guard == 0s || duration <= guard) return;
+    refuse(std::string{what} + " of " + describe(duration) + " is above the restart_guard of " +
+           describe(guard) + "; shorten it, or raise the guard on every client");
+}
+
+void check_text(const char* what, std::string_view text) {
+    if (text.size() > longest_name) {
+        refuse(std::string{what} + " is too long: " + std::to_string(text.size()) +
+               " bytes, and the limit is 1024");
+    }
+    if (contains(text, marker)) {
+        refuse(std::string{what} + " " + quote(text) + " contains the reserved " + quote(marker));
+    }
+}
+
+}  // namespace
+
+void check_name(std::string_view name) {
+    if (name.empty()) refuse("a lock's name is empty");
+    check_text("a lock's name", name);
+}
+
+void check_count(const char* what, std::size_t count, std::size_t most) {
+    if (count >= 1 && count <= most) return;
+    refuse(std::string{what} + " is " + std::to_string(count) + "; it must be from 1 to " +
+           std::to_string(most));
+}
+
+void check_period(Millis period) { check_range("the period", period, 10ms, 366 * day); }
+
+void check_extension(Duration duration, const Deployment& deployment) {
+    check_range("the extension",
+                std::chrono::ceil<Millis>(std::min<Duration>(duration, 36500 * day)), 1ms,
+                longest_lease);
+    check_guard("an extension", duration, deployment);
+}
+
+void check_options(const ClientOptions& options) {
+    const std::string& prefix = options.key_prefix;
+    check_text("key_prefix", prefix);
+    // It would spoil the hash tags that keep a lock's keys in one slot.
+    if (contains(prefix, "{") && hashed_part(prefix) == prefix) {
+        refuse("key_prefix " + quote(prefix) + " has a { that starts no whole hash tag");
+    }
+    check_range("restart_guard", options.restart_guard, 0ms, longest_lease);
+    check_range("connect_timeout", options.connect_timeout, 1ms, longest_lease);
+    check_range("command_timeout", options.command_timeout, 1ms, longest_lease);
+    check_range("outage_timeout", options.outage_timeout, 0ms, longest_lease);
+    if (options.min_replicas < 0) refuse("min_replicas is negative");
+}
+
+void check_options(const LockOptions& options, const Deployment& deployment) {
+    check_range("the lease", options.lease, 10ms, longest_lease,
+                ", since 1% and 2 ms of it go to clock drift");
+    check_guard("a lease", options.lease, deployment);
+    check_range("retry_delay", options.retry_delay, 1ms, longest_lease);
+    check_range("max_retry_delay", options.max_retry_delay, 1ms, longest_lease);
+    if (options.fair && options.wait != Wait::queue) refuse("fair needs Wait::queue");
+    if (options.fair && !deployment.has_one_order()) {
+        refuse("fair cannot be had on a quorum, whose servers see arrivals in different orders");
+    }
+}
+
+void check_options(const PoolOptions& options, const Deployment& deployment) {
+    check_options(options.lock, deployment);
+    check_count("a pool's capacity", options.capacity, 10'000'000);
+    check_range("idle_timeout", options.idle_timeout, 1ms, longest_lease);
+    check_range("max_hold", options.max_hold, 1ms, longest_lease);
+    if (!options.lock.auto_renew || options.lock.max_renewals != UINT64_MAX || options.lock.fair) {
+        refuse("a pool's locks need auto_renew, without max_renewals or fair");
+    }
+}
+
+}  // namespace redlock::detail

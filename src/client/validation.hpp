@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include <redlock/options.hpp>
+
+#include "deployment/deployment.hpp"
+
+// Each of these throws `invalid_argument` with the cause and the limit.
+
+namespace redlock::detail {
+
+void check_name(std::string_view name);
+void check_count(const char* what, std::size_t count, std::size_t most);
+void check_period(Millis period);
+void check_extension(Duration duration, const Deployment& deployment);
+void check_options(const ClientOptions& options);
+void check_options(const LockOptions& options, const Deployment& deployment);
+void check_options(const PoolOptions& options, const Deployment& deployment);
+
+}  // namespace redlock::detail

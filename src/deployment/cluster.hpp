@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "deployment/route.hpp"
+#include "deployment/slot_map.hpp"
+
+namespace redlock::detail {
+
+/// A Redis Cluster: each command goes to the master of its slot, and follows it when that changes.
+class Cluster final : public Route {
+public:
+    Cluster(Site& site, Location location);
+
+    void send(RequestPtr request, Handler handler) override;
+    Node* node_for(std::uint16_t slot) override { return owners_[slot]; }
+    void find_masters(MastersHandler handler) override;
+    bool enforces_slots() const override { return true; }
+
+private:
+    /// A command on its way through redirections.
+    struct Errand {
+        RequestPtr request;
+        Handler handler;
+        Time give_up_at = never;  // Set by the first redirection.
+        int hops = 0;
+    };
+    using ErrandPtr = std::shared_ptr<Errand>;
+    using MapHandler = std::function<void(const std::optional<Failure>&)>;
+
+    Node& node_at(const Endpoint& endpoint);
+    void dispatch(const ErrandPtr& errand);
+    void send_to(Node& node, const ErrandPtr& errand, bool asking);
+    void on_reply(const Node& node, const ErrandPtr& errand, Outcome outcome);
+
+    void refresh_soon(MapHandler then = {});
+    void refresh();
+    void on_slot_map(const Node& asked, const Outcome& outcome);
+    void adopt(const std::vector<SlotRange>& ranges);
+    void review_health();
+
+    std::map<std::string, std::unique_ptr<Node>> nodes_;
+    std::map<const Node*, std::optional<Failure>> troubles_;
+    std::vector<Node*> owners_;  // By slot.
+    std::vector<Node*> masters_;
+    std::vector<Endpoint> informants_;  // Whom to ask for the map: the seeds, and all it names.
+
+    Timer refresh_timer_;
+    Time refreshed_at_{};
+    bool refreshing_ = false;
+    std::size_t next_informant_ = 0;
+    std::size_t failures_ = 0;  // Informants that failed the refresh under way.
+    std::vector<MapHandler> waiting_;
+};
+
+}  // namespace redlock::detail

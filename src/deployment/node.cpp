@@ -1,0 +1,101 @@
+#include "deployment/node.hpp"
+
+namespace redlock::detail {
+
+Dialling dialling_for(const Site& site, const Location& location) {
+    Dialling dialling;
+    dialling.credentials = location.credentials;
+    dialling.credentials_provider = site.options.credentials_provider;
+    dialling.database = location.database;
+    dialling.tls = location.tls ? &*location.tls : nullptr;
+    dialling.connect_timeout = site.options.connect_timeout;
+    dialling.command_timeout = site.options.command_timeout;
+    return dialling;
+}
+
+std::optional<Failure> check_mode(Location::Scheme scheme, const ServerInfo& server,
+                                  const Endpoint& endpoint) {
+    const auto refuse = [&](const std::string& what, const char* start, const char* end) {
+        return Failure{Errc::misconfigured,
+                       "it is " + what + "; use " + start + endpoint.label() + end};
+    };
+    if (server.mode == "cluster" && scheme != Location::Scheme::cluster) {
+        return refuse("a Cluster node", "redis+cluster://", "");
+    }
+    if (server.mode == "sentinel" && scheme != Location::Scheme::sentinel) {
+        return refuse("a sentinel", "redis+sentinel://", "/<master name>");
+    }
+    if (server.mode == "standalone" && scheme != Location::Scheme::single) {
+        return refuse("neither a sentinel nor a Cluster node", "redis://", "");
+    }
+    return std::nullopt;
+}
+
+Node::Node(Site& site, Dialling dialling, Connection::StateHandler on_state)
+    : site_{site},
+      dialling_{std::move(dialling)},
+      main_{site.runtime, dialling_,
+            [this, tell = std::move(on_state)](const std::optional<Failure>& failure) {
+                tell(failure);
+                // What silenced one connection has likely silenced the others, which may not
+                // be waiting for anything and so would never find out.
+                if (failure) return subscriber_.reset(*failure);
+                if (std::exchange(was_connected_, true)) site_.on_reconnect();
+            }},
+      subscriber_{site.runtime, dialling_, [&site](const auto& channel, const auto& message) {
+                      site.on_message(channel, message);
+                  }} {
+    dialling_.admit = [this, admit = std::move(dialling_.admit)](const ServerInfo& server,
+                                                                 const Endpoint& endpoint) {
+        std::optional<Failure> refusal = admit(server, endpoint);
+        endpoint_ = endpoint;
+        if (!refusal) review(server);
+        return refusal;
+    };
+    if (const int replicas = site.options.min_replicas; replicas > 0) {
+        grants_.emplace(site.runtime, dialling_, replicas);
+        renewals_.emplace(site.runtime, dialling_, replicas);
+    }
+}
+
+void Node::send(RequestPtr request, Handler handler, bool asking) {
+    if (!grants_ || request->purpose == Purpose::other) {
+        return main_.send(std::move(request), std::move(handler), asking);
+    }
+    // The main connection is the one that watches the server's health.
+    main_.connect();
+    ReplicatedLane& lane = request->purpose == Purpose::grant ? *grants_ : *renewals_;
+    lane.send(std::move(request), std::move(handler), asking);
+}
+
+bool Node::listen(const std::string& channel) { return subscriber_.listen(channel, sharded_); }
+
+void Node::reset(const Failure& why) {
+    main_.reset(why);
+    subscriber_.reset(why);
+    if (grants_) grants_->reset(why);
+    if (renewals_) renewals_->reset(why);
+}
+
+void Node::review(const ServerInfo& server) {
+    sharded_ = server.mode == "cluster" && server.major_version >= 7;
+    if (server.details.empty()) {
+        return warn(
+            "INFO is denied, so its eviction policy is unchecked; on a quorum, so are its "
+            "restarts and its independence. Allow +info to have them checked");
+    }
+    const std::string_view policy = server["maxmemory_policy"];
+    if (!policy.empty() && policy != "noeviction") {
+        warn("its maxmemory-policy is " + printable(policy) +
+             ", so it can evict held locks when full; set it to noeviction");
+    }
+}
+
+void Node::warn(const std::string& message) {
+    Event event{EventType::warning};
+    event.server = endpoint_.label();
+    event.message = "Redis at " + event.server + ": " + message;
+    if (warned_.insert(event.message).second) site_.on_event(std::move(event));
+}
+
+}  // namespace redlock::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "deployment/replicated_lane.hpp"
+#include "deployment/site.hpp"
+#include "redis/connection.hpp"
+#include "redis/subscriber.hpp"
+
+namespace redlock::detail {
+
+/// The login and timeouts for a location's data servers. `locate` and `admit` are left to fill.
+Dialling dialling_for(const Site& site, const Location& location);
+
+/// Refuses a server whose mode is not the one that `scheme` stands for, and names the right URL.
+std::optional<Failure> check_mode(Location::Scheme scheme, const ServerInfo& server,
+                                  const Endpoint& endpoint);
+
+/// One server that keeps locks, and the few connections to it.
+class Node {
+public:
+    Node(Site& site, Dialling dialling, Connection::StateHandler on_state);
+
+    void send(RequestPtr request, Handler handler, bool asking = false);
+
+    /// See `Subscriber`.
+    bool listen(const std::string& channel);
+    void forget(const std::string& channel) { subscriber_.forget(channel); }
+
+    void keep_alive(bool wanted) { main_.keep_alive(wanted); }
+    void reset(const Failure& why);
+
+    /// The connection that carries all commands but those waiting for replicas.
+    const Connection& link() const { return main_; }
+    /// Where the server was when it last accepted a connection.
+    const Endpoint& endpoint() const { return endpoint_; }
+
+private:
+    void review(const ServerInfo& server);
+    void warn(const std::string& message);
+
+    Site& site_;
+    Dialling dialling_;
+    Connection main_;
+    std::optional<ReplicatedLane> grants_;
+    std::optional<ReplicatedLane> renewals_;
+    Subscriber subscriber_;
+    Endpoint endpoint_;
+    bool sharded_ = false;
+    bool was_connected_ = false;
+    std::set<std::string> warned_;
+};
+
+}  // namespace redlock::detail

@@ -1,0 +1,72 @@
+#include "deployment/round.hpp"
+
+#include <algorithm>
+
+namespace redlock::detail {
+namespace {
+
+// Both waits grow with the time the round has taken so far; these are for fast networks, where
+// scheduling, not distance, makes a server late.
+constexpr Duration least_brief_wait = 300us;
+constexpr Duration least_patient_wait = 50ms;
+
+}  // namespace
+
+Round::Round(Deployment& deployment, std::uint16_t slot, Judge judge, Decided decided)
+    : deployment_{deployment},
+      slot_{slot},
+      judge_{judge},
+      decided_{std::move(decided)},
+      started_{deployment.site().runtime.now()},
+      votes_(deployment.size()),
+      grace_{Timer::calling<&Round::decide>(deployment.site().runtime, this)} {}
+
+void Round::ask(std::size_t server, RequestPtr request) {
+    deployment_.route(server).send(std::move(request),
+                                   [self = shared_from_this(), server](Outcome outcome) {
+                                       self->record(server, self->read(std::move(outcome)));
+                                   });
+}
+
+Vote Round::read(Outcome outcome) const {
+    const Duration guard = deployment_.restart_guard();
+    const Time server_started = outcome.server_started;
+    Vote vote = read_vote(std::move(outcome));
+    vote.young = guard > 0s && server_started > started_ - guard;
+    vote.newborn = guard > 0s && server_started > started_;
+    return vote;
+}
+
+void Round::record(std::size_t server, Vote vote) {
+    votes_[server] = std::move(vote);
+    if (!decided_) return;
+    const Verdict::Wait wait = judge_(votes_).wait;
+    if (wait == Verdict::Wait::no_longer) return decide();
+    if (wait == Verdict::Wait::fully) return grace_.cancel();
+    grace_.set(end_of_wait(wait));
+}
+
+Time Round::end_of_wait(Verdict::Wait wait) const {
+    const Time now = deployment_.site().runtime.now();
+    const Duration elapsed = now - started_;
+    Time end = now;
+    for (std::size_t server = 0; server < votes_.size(); ++server) {
+        const Node* node = deployment_.route(server).node_for(slot_);
+        if (votes_[server].say != Vote::Say::pending || node == nullptr) continue;
+        // Counted from the server's last sign of life, so one that is frozen soon costs nothing.
+        Time limit = std::min(node->link().silent_since(), now) + 2 * elapsed + least_patient_wait;
+        // A server not heard from yet may turn out to be another's twin, which callers must learn.
+        if (wait == Verdict::Wait::briefly && !node->link().untried()) {
+            limit = std::min(limit, now + elapsed / 4 + least_brief_wait);
+        }
+        end = std::max(end, limit);
+    }
+    return end;
+}
+
+void Round::decide() {
+    grace_.cancel();
+    std::exchange(decided_, nullptr)(judge_(votes_).result, *this);
+}
+
+}  // namespace redlock::detail

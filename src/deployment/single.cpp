@@ -1,0 +1,47 @@
+#include "deployment/single.hpp"
+
+namespace redlock::detail {
+
+Single::Single(Site& site, Location location, Check check)
+    : Route{site, std::move(location)},
+      node_{site, dialling(), [this](const auto& failure) { on_state(failure); }},
+      check_{std::move(check)} {
+    node_.keep_alive(true);
+}
+
+Dialling Single::dialling() {
+    Dialling dialling = dialling_for(site_, location());
+    dialling.locate = [this](Dialling::Located located) { locate(std::move(located)); };
+    dialling.admit = [this](const auto& server, const auto& at) { return admit(server, at); };
+    return dialling;
+}
+
+void Single::locate(Dialling::Located located) { located(location().endpoints[0], std::nullopt); }
+
+std::optional<Failure> Single::admit(const ServerInfo& server, const Endpoint& endpoint) {
+    if (auto refusal = check_mode(Location::Scheme::single, server, endpoint)) return refusal;
+    if (server.replica) {
+        // After a failover, the name or the sentinels will soon point to the new master.
+        const bool passing = was_master_ || location().scheme == Location::Scheme::sentinel;
+        return Failure{passing ? Errc::unavailable : Errc::misconfigured,
+                       "it is a read-only replica; locks need its master"};
+    }
+    was_master_ = true;
+    return check_ ? check_(server, endpoint) : std::nullopt;
+}
+
+void Single::send(RequestPtr request, Handler handler) {
+    // Only an acquire can be the first to name keys of two slots.
+    if (enforces_slots_ || request->purpose != Purpose::grant) {
+        return node_.send(std::move(request), std::move(handler));
+    }
+    node_.send(std::move(request), [this, tell = std::move(handler)](Outcome outcome) {
+        // A proxy that presents shards as one server.
+        if (outcome.failure && starts_with(outcome.reply.text, "CROSSSLOT")) {
+            enforces_slots_ = outcome.failure->retry_at_once = true;
+        }
+        tell(std::move(outcome));
+    });
+}
+
+}  // namespace redlock::detail

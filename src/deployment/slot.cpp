@@ -1,0 +1,48 @@
+#include "deployment/slot.hpp"
+
+#include <array>
+
+namespace redlock::detail {
+namespace {
+
+/// CRC-16/XMODEM, as the Cluster specification prescribes.
+constexpr std::array<std::uint16_t, 256> crc_table = [] {
+    std::array<std::uint16_t, 256> table{};
+    for (unsigned byte = 0; byte < table.size(); ++byte) {
+        unsigned crc = byte << 8U;
+        for (int bit = 0; bit < 8; ++bit) crc = (crc << 1U) ^ ((crc & 0x8000U) != 0 ? 0x1021U : 0U);
+        table[byte] = static_cast<std::uint16_t>(crc);
+    }
+    return table;
+}();
+
+}  // namespace
+
+std::string_view hashed_part(std::string_view key) {
+    const std::size_t open = key.find('{');
+    const std::size_t close = key.find('}', open);
+    if (close == std::string_view::npos || close == open + 1) return key;
+    return key.substr(open + 1, close - open - 1);
+}
+
+std::uint16_t slot_of(std::string_view key) {
+    unsigned crc = 0;
+    for (const char byte : hashed_part(key)) {
+        crc = (crc << 8U) ^ crc_table[((crc >> 8U) ^ static_cast<unsigned char>(byte)) & 0xffU];
+    }
+    return static_cast<std::uint16_t>(crc % slot_count);
+}
+
+std::uint32_t tag_of(std::uint16_t slot) {
+    static const auto tags = [] {
+        constexpr std::uint32_t enough_for_every_slot = 109'758;
+        std::array<std::uint32_t, slot_count> smallest{};
+        for (std::uint32_t number = enough_for_every_slot; number-- > 0;) {
+            smallest[slot_of(std::to_string(number))] = number;
+        }
+        return smallest;
+    }();
+    return tags[slot];
+}
+
+}  // namespace redlock::detail

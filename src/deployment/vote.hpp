@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "redis/request.hpp"
+
+// When a command counts. One server is a quorum of one, so the same rules serve every deployment.
+// Nothing here does I/O or reads a clock.
+
+namespace redlock::detail {
+
+/// Tokens stay below this, so that they pass unchanged through Lua, JSON and doubles.
+inline constexpr std::uint64_t token_bound = std::uint64_t{1} << 53U;
+
+/// One server's answer to a lock script.
+struct Vote {
+    enum class Say { pending, yes, no, failed };
+
+    Say say = Say::pending;
+    /// Yes, from a server that may have restarted and forgotten another holder.
+    bool young = false;
+    /// From a server that may have started after the round did.
+    bool newborn = false;
+    /// Yes, and the owner was there already.
+    bool repeated = false;
+    /// With yes: the first token granted, and the value that the server's counter now has.
+    std::uint64_t token = 0;
+    std::uint64_t counter = 0;
+    /// With no: when the answer will change by itself, if that is known.
+    std::optional<Duration> changes_in{};
+    /// With no: the seat that the server would have granted.
+    std::optional<std::int64_t> seat{};
+    Failure failure{};
+};
+
+using Votes = std::vector<Vote>;
+
+Vote failed(Failure why);
+
+/// Reads a lock script's reply: 0 or a positive number, or one of these arrays.
+///
+///   {1, token, counter}    granted          {0, ms or -1, seat or -1}    busy
+///   {2, token, counter}    granted before   {-1, the others' rule}       clients disagree
+Vote read_vote(Outcome outcome);
+
+constexpr std::size_t majority_of(std::size_t servers) { return servers / 2 + 1; }
+
+struct Verdict {
+    enum class Result { yes, no, unknown };
+    /// How long to wait for the answers still to come.
+    enum class Wait {
+        no_longer,
+        briefly,    ///< The result is sure, but more answers would save work.
+        patiently,  ///< For servers that are merely slow, not for those that have gone silent.
+        fully,
+    };
+
+    Result result = Result::unknown;
+    Wait wait = Wait::fully;
+};
+
+Verdict judge_grant(const Votes& votes);
+/// For renewals, and for whatever else asks whether the owner is still there.
+Verdict judge_confirmation(const Votes& votes);
+Verdict judge_release(const Votes& votes);
+
+/// Whether a grant that passed needs no second round: every server granted, and every grant
+/// counts. Otherwise that round stores the token on a majority, and shows that no restart has
+/// undone the grants since. Only the servers whose grant counted take part in it.
+bool is_unanimous(const Votes& votes);
+
+/// The token of a grant that passed: above every token that a majority stored before.
+std::uint64_t choose_token(const Votes& votes);
+/// The highest token that a majority now stores.
+std::uint64_t stored_token(const Votes& votes);
+
+/// The seat most offered, if taking it could win a majority.
+std::optional<std::int64_t> offered_seat(const Votes& votes);
+
+/// Why a vote's result is unknown.
+Failure explain(const Votes& votes);
+
+}  // namespace redlock::detail

@@ -1,0 +1,48 @@
+#include "lease/keys.hpp"
+
+#include "deployment/slot.hpp"
+
+namespace redlock::detail {
+namespace {
+
+std::string join(std::initializer_list<std::string_view> parts) {
+    std::size_t size = 0;
+    for (const std::string_view part : parts) size += part.size();
+    std::string text;
+    text.reserve(size);
+    for (const std::string_view part : parts) text += part;
+    return text;
+}
+
+}  // namespace
+
+Keys::Keys(const Deployment& deployment, std::string_view prefix, std::string_view name,
+           std::uint16_t slot)
+    : deployment_{deployment}, prefix_{prefix}, name_{name}, slot_{slot} {}
+
+std::string Keys::beside(std::uint16_t slot, std::string_view role, std::string_view name) const {
+    return join({prefix_, marker, "{", std::to_string(tag_of(slot)), "}", role, name});
+}
+
+// A server's one counter is that of slot 0. So behind a proxy that enforces slots, a client that
+// has not found that out yet can only succeed with the same counter as one that has.
+std::string Keys::counter() const {
+    return beside(deployment_.enforces_slots() ? slot_ : std::uint16_t{0}, "token", {});
+}
+
+std::string Keys::channel_stem() const {
+    return deployment_.is_cluster() ? beside(slot_, "wake:", {}) : join({prefix_, marker, "wake:"});
+}
+
+std::string owner_id(const Identity& client, std::uint64_t serial, Millis wall_clock, bool pooled,
+                     std::optional<std::int64_t> seat) {
+    const std::string use = seat ? "seat=" + std::to_string(*seat) : pooled ? "pool" : "-";
+    return join({"redlock1 ", client.id, ":", std::to_string(serial), " ",
+                 std::to_string(wall_clock.count()), " ", client.label, " ", use});
+}
+
+std::string waiter_id(const Identity& client, std::uint64_t serial) {
+    return join({client.id, ":", std::to_string(serial), " ", client.label});
+}
+
+}  // namespace redlock::detail

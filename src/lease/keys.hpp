@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "deployment/deployment.hpp"
+
+// The names that the library uses on Redis. docs/key-format.md specifies them.
+
+namespace redlock::detail {
+
+/// In every key and channel but the locks themselves, and so in no name or prefix.
+inline constexpr std::string_view marker = "~redlock~";
+
+/// What goes with one lock.
+class Keys {
+public:
+    Keys(const Deployment& deployment, std::string_view prefix, std::string_view name,
+         std::uint16_t slot);
+
+    std::string queue() const { return beside(slot_, "queue:", name_); }
+    std::string waiters() const { return beside(slot_, "waiters:", name_); }
+    std::string counter() const;
+    /// With a client's id appended, the channel on which that client is woken.
+    std::string channel_stem() const;
+
+private:
+    std::string beside(std::uint16_t slot, std::string_view role, std::string_view name) const;
+
+    const Deployment& deployment_;
+    std::string_view prefix_;
+    std::string_view name_;
+    std::uint16_t slot_;
+};
+
+/// Who a client is.
+struct Identity {
+    std::string id;     ///< Random, and never shown in a message.
+    std::string label;  ///< `pid@host`.
+};
+
+/// The value that marks a hold.
+std::string owner_id(const Identity& client, std::uint64_t serial, Millis wall_clock, bool pooled,
+                     std::optional<std::int64_t> seat);
+
+/// The name of a place in a queue.
+std::string waiter_id(const Identity& client, std::uint64_t serial);
+
+}  // namespace redlock::detail

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "lease/claim.hpp"
+#include "lease/notifier.hpp"
+
+namespace redlock::detail {
+
+class Hold;
+
+/// One user's lease: what `Lease` and `LeaseView` point to. It stands on one `Hold` for each name.
+class LeaseState : public std::enable_shared_from_this<LeaseState> {
+public:
+    LeaseState(ClaimPtr first, std::shared_ptr<Notifier> notifier);
+
+    // Thread-safe.
+
+    /// Whoever first sees the deadline pass ends the lease, so no renewal can bring it back.
+    bool held(Time now) noexcept;
+    /// `Time::min()` once it has ended.
+    Time deadline() const noexcept { return deadline_.load(); }
+    void on_lost(Function<> callback);
+    /// Lets no loss callback start, and waits for one that runs on another thread.
+    void silence();
+    /// Notes the depth of a recursive lock; true if the engine has yet to be told of a change.
+    bool set_depth(std::uint32_t depth) noexcept;
+
+    // Fixed before the user gets the lease.
+
+    const ClaimPtr claim;
+    std::uint64_t token = 0;
+    std::int64_t seat = 0;
+    std::uint64_t id = 0;
+    Time granted_at = never;
+    unsigned fork_generation = 0;
+
+    // For the engine's thread alone.
+
+    /// Follows the earliest of its holds' deadlines. False if it has ended.
+    bool follow_holds();
+    /// Ends the lease, and queues its callbacks. False if that was done before.
+    bool lose();
+    void end() noexcept { deadline_.store(Time::min()); }
+    std::uint32_t take_depth() noexcept;
+
+    std::vector<std::shared_ptr<Hold>> holds;
+    /// Its ticket ended without it, and may no longer exist.
+    bool abandoned = false;
+
+private:
+    void queue(Function<> callback);
+    void run(const Function<>& callback);
+
+    std::atomic<Time> deadline_{never};
+    std::atomic<std::uint32_t> depth_{1};
+    std::atomic<bool> depth_changed_{false};
+
+    // Under the notifier's mutex.
+    bool lost_ = false;
+    bool silenced_ = false;
+    std::vector<Function<>> callbacks_;
+
+    const std::shared_ptr<Notifier> notifier_;
+};
+
+using LeasePtr = std::shared_ptr<LeaseState>;
+
+}  // namespace redlock::detail

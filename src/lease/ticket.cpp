@@ -1,0 +1,92 @@
+#include "lease/ticket.hpp"
+
+#include "lease/engine.hpp"
+#include "lease/line.hpp"
+
+namespace redlock::detail {
+
+Ticket::Ticket(Engine& engine, const Claims& claims, Duration wait)
+    : engine_{engine},
+      claims_{claims},
+      wait_{wait},
+      timer_{Timer::calling<&Ticket::on_deadline>(engine.runtime(), this)} {}
+
+void Ticket::start() {
+    started_ = engine_.runtime().now();
+    id_ = engine_.report_request(*claims_.front());
+    overdue_ = wait_ <= 0s;
+    if (!overdue_ && wait_ != Duration::max()) timer_.set(started_ + wait_);
+    start_over();
+}
+
+void Ticket::start_over() {
+    if (lease_) engine_.release(*lease_, nullptr);
+    lease_ = engine_.make_lease(claims_.front());
+    next_claim();
+}
+
+void Ticket::next_claim() {
+    if (engine_.closed()) return end(false, Engine::closing());
+    if (lease_->holds.size() < claims_.size()) {
+        return engine_.line_for(claims_[lease_->holds.size()], overdue_).enter(*this);
+    }
+    claims_.size() == 1 ? end(true, std::nullopt) : store_token();
+}
+
+void Ticket::on_granted(Hold& hold) {
+    hold.lend_to(*lease_);
+    if (claims_.size() == 1 || lease_->held(engine_.runtime().now())) return next_claim();
+    // An earlier name was lost during the wait.
+    overdue_ ? end(false, std::nullopt) : start_over();
+}
+
+// Each name's next holder must get a token above this lease's, which is the highest of its names'.
+void Ticket::store_token() {
+    struct Progress {
+        std::size_t pending;
+        std::optional<Failure> failure;
+    };
+    const auto progress = std::make_shared<Progress>(Progress{claims_.size(), std::nullopt});
+    const auto on_stored = [this, lease = lease_, progress](bool, const auto& failure) {
+        if (failure) progress->failure = failure;
+        if (--progress->pending > 0 || lease->abandoned) return;
+        if (!progress->failure && lease->held(engine_.runtime().now())) {
+            return end(true, std::nullopt);
+        }
+        if (overdue_ || (progress->failure && progress->failure->fatal())) {
+            return end(false, progress->failure);
+        }
+        start_over();
+    };
+    for (const auto& hold : lease_->holds) hold->store_token(lease_->token, on_stored);
+}
+
+void Ticket::on_deadline() {
+    if (line_ != nullptr) return line_->on_deadline(*this);
+    overdue_ = true;
+}
+
+void Ticket::claim_turn() {
+    if (line_ != nullptr) line_->on_claim(*this);
+}
+
+void Ticket::cancel(const Failure& why) {
+    if (line_ != nullptr) return line_->dismiss(*this, why);
+    if (lease_) end(false, why);
+}
+
+void Ticket::end(bool acquired, std::optional<Failure> failure) {
+    timer_.cancel();
+    LeasePtr lease = std::move(lease_);
+    lease->id = id_;
+    if (acquired) {
+        lease->granted_at = engine_.runtime().now();
+    } else {
+        lease->abandoned = true;
+        engine_.release(*lease, nullptr);
+    }
+    engine_.report_result(*lease, started_, failure);
+    finish(acquired ? std::move(lease) : nullptr, std::move(failure));
+}
+
+}  // namespace redlock::detail

@@ -1,0 +1,37 @@
+-- One run a period. `rule` is "<period in ms> skip" or "<period in ms> retry". The owner's seat is
+-- the period's number, and the member "done" lasts until a period that has had its run is over.
+local length, on_crash = string.match(rule, '^(%d+) (%a+)$')
+mode = 'period=' .. length
+local period_ends = (seat + 1) * length - 1
+
+function vacancy()
+  local theirs = holders_mode()
+  if theirs == mode then return count_live() == 0 and 1 or 0 end
+  return 0, theirs and string.find(theirs, '^period=') and count_live() > 0 and theirs
+end
+
+function other_seat()
+  local current = math.floor(now_ms() / length)
+  return current ~= tonumber(seat) and current
+end
+
+-- It is free only when the run and the period are both over.
+next_expiry = nil
+
+function take(ms)
+  keep(owner, now_ms() + ms)
+  if on_crash == 'skip' then keep('done', period_ends) end
+  redis.call('ZADD', lock, '-1', mode)
+  tidy()
+end
+
+function prolong(ms)
+  redis.call('PERSIST', lock)
+  take(ms)
+end
+
+function drop(used)
+  redis.call('ZREM', lock, owner, 'done')
+  if used then keep('done', period_ends) end
+  tidy()
+end

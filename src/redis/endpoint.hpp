@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "redis/text.hpp"
+
+namespace redlock::detail {
+
+struct Endpoint {
+    std::string host{};      ///< A name, an address or a socket's path.
+    std::uint16_t port = 0;  ///< Zero for a Unix socket.
+
+    std::string label() const {
+        if (port == 0) return printable(host);
+        return printable(contains(host, ":") ? '[' + host + ']' : host) + ':' +
+               std::to_string(port);
+    }
+
+    bool operator==(const Endpoint& other) const {
+        return host == other.host && port == other.port;
+    }
+};
+
+/// From a host and a port that may be out of range.
+inline std::optional<Endpoint> tcp_endpoint(std::string_view host,
+                                            std::optional<std::int64_t> port) {
+    if (host.empty() || !port || *port < 1 || *port > UINT16_MAX) return std::nullopt;
+    return Endpoint{std::string{host}, static_cast<std::uint16_t>(*port)};
+}
+
+}  // namespace redlock::detail

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <redlock/options.hpp>
+
+#include "redis/request.hpp"
+
+namespace redlock::detail {
+
+/// What a server says of itself. A field that it would not tell stays empty.
+struct ServerInfo {
+    std::string mode{};  ///< "standalone", "cluster" or "sentinel".
+    bool replica = false;
+    std::int64_t major_version = 0;
+    /// The reply to INFO, which an ACL may deny.
+    std::string details{};
+
+    /// One field of `details`.
+    std::string_view operator[](std::string_view field) const;
+    /// How long it has surely been running.
+    std::optional<Duration> uptime() const;
+};
+
+/// The first commands on a connection, and what their replies mean. It does no I/O.
+class Handshake {
+public:
+    Handshake(const Credentials& credentials, int database);
+
+    const std::string& commands() const { return commands_; }
+
+    /// Takes each reply in turn.
+    std::optional<Failure> read(const Reply& reply);
+    bool finished() const { return next_ == steps_.size(); }
+    const ServerInfo& server() const { return server_; }
+
+private:
+    enum class Step { auth, hello, select, info };
+
+    void add(Step step, Request::Words words);
+    std::optional<Failure> read_error(Step step, const std::string& error) const;
+
+    std::vector<Step> steps_;
+    std::size_t next_ = 0;
+    std::string commands_;
+    ServerInfo server_;
+};
+
+Failure not_redis();
+
+}  // namespace redlock::detail
