@@ -29,6 +29,10 @@ struct AsyncCall final : Ticket {
         if (state) state->fork_generation = wanted->core->generation();
         Lease lease = Access::lease(wanted->core, state);
         if (stage.exchange(Stage::delivered) == Stage::cancelled) {
+            if (state) {
+                const Reactor::Section section{wanted->core->reactor()};
+                state->abandoned = true;
+            }
             lease = {};
             failure = cancellation();
         }

@@ -223,6 +223,7 @@ Duration Acquisition::pause_when_busy(bool partial, Duration changes_in) {
 }
 
 void Acquisition::abandon() {
+    stake_->rename(false, seat_);  // After a withdrawal it has no owner yet.
     if (!waiter_.empty()) stake_->note_place(waiter_);
     end();
     stake_->release(false, engine_.runtime().now() + claim_->options.lease, nullptr);

@@ -167,7 +167,7 @@ void Hold::lose(const char* cause) {
 
 void Hold::stop() {
     timer_.cancel();
-    used_ = used_ || (user_ != nullptr && user_->granted_at != never);
+    used_ = used_ || (user_ != nullptr && user_->granted_at != never && !user_->abandoned);
     user_ = nullptr;
     line_ = nullptr;
 }

@@ -229,9 +229,9 @@ void Line::drop_hold() {
 }
 
 void Line::leave_pool(Duration pause) {
-    if (!in_pool()) return;
-    const auto self = shared_from_this();
-    claim_->pool->remove(*std::exchange(pooling_->place, std::nullopt));
+    if (!pooling_) return;
+    if (in_pool()) claim_->pool->remove(*std::exchange(pooling_->place, std::nullopt));
+    // Even without a hold: another client's ask can arrive before the grant that it is about.
     pooling_->paused_until = engine_.runtime().now() + pause;
     advance();
 }
@@ -259,12 +259,13 @@ void Line::reserve_tokens() {
 /// Returns when to look again.
 Time Line::tend_idle_hold(Time now) {
     if (in_pool() && now >= pooling_->listen_at) {
-        // A pool that cannot hear others ask must not sit on the name.
-        const bool hearing =
-            engine_.deployment().listen(claim_->slot, engine_.channel_for(*claim_));
-        if (!hearing && now >= granted_at_ + refresh_interval)
-            granted_at_ -= claim_->pool->max_hold;
         pooling_->listen_at = now + refresh_interval;
+        // A pool that cannot hear others ask must not sit on the name.
+        if (!engine_.deployment().listen(claim_->slot, engine_.channel_for(*claim_)) &&
+            now >= granted_at_ + refresh_interval) {
+            leave_pool(pool_pause);
+            return never;
+        }
     }
     if (now >= keep_until()) {
         give_up();

@@ -32,6 +32,12 @@ local function is_my_turn()
     and redis.call('HINCRBY', waiters, 'overtaken', 1) <= 8
 end
 
+-- Asks a pool, if that is what `holder` is, to give the name up.
+local function ask_back(holder, unless_client)
+  local client = string.match(holder or '', '^redlock1 ([^:]*):.* pool$')
+  if client and client ~= unless_client then publish(channel_stem .. client, '?' .. lock) end
+end
+
 if room > 0 and is_my_turn() then
   local seat = other_seat and other_seat()
   if seat then return {0, -1, seat} end
@@ -39,16 +45,13 @@ if room > 0 and is_my_turn() then
   if queued then
     if waiter and leave(waiter) then redis.call('HDEL', waiters, 'overtaken') end
     wake(true)
+    if head and (head.id ~= waiter or more) then ask_back(owner) end
   end
   return reply
 end
 
--- Ask a pool to give the name up. A client settles that with its own pools itself.
-local holder = taken and peek('GET', lock)
-local pool = holder and string.match(holder, '^redlock1 ([^:]*):.* pool$')
-if pool and pool ~= string.match(owner, '^%S* ([^:]*)') then
-  publish(channel_stem .. pool, '?' .. lock)
-end
+-- A client settles that with its own pools itself.
+ask_back(taken and peek('GET', lock), string.match(owner, '^%S* ([^:]*)'))
 
 if waiter then
   local life = 2500
