@@ -162,6 +162,9 @@ private:
 ///
 /// To end a wait from another thread, use the stop token. Destroying the suspended coroutine also
 /// ends it, but is safe only on the thread that would resume it.
+///
+/// With g++ 12, make any `LockOptions` before the `co_await` expression: that compiler destroys a
+/// braced temporary inside one twice.
 class [[nodiscard]] AcquireAwaitable {
 public:
     AcquireAwaitable(const Acquirable& lock, detail::Timeout wait, std::stop_token stop)
