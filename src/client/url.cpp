@@ -15,7 +15,7 @@ constexpr std::size_t npos = std::string_view::npos;
 constexpr std::size_t longest_url = 16'384;
 constexpr std::size_t most_servers = 64;
 
-[[noreturn]] void refuse(const std::string& why) {
+[[noreturn]] void refuse_url(const std::string& why) {
     throw Error{Errc::invalid_argument, "cannot use the Redis URL: " + why};
 }
 
@@ -48,7 +48,7 @@ std::string decode(std::string_view text) {
             const std::string_view digits = text.substr(i + 1, 2);
             const char* end = digits.data() + digits.size();
             if (digits.size() != 2 || std::from_chars(digits.data(), end, byte, 16).ptr != end) {
-                refuse("a % must be followed by two hex digits; write a plain one as %25");
+                refuse_url("a % must be followed by two hex digits; write a plain one as %25");
             }
             i += 2;
         }
@@ -59,7 +59,7 @@ std::string decode(std::string_view text) {
 
 Credentials read_credentials(std::string_view text) {
     if (!contains(text, ":")) {
-        refuse("write the login as user:password@, or as :password@ for the default user");
+        refuse_url("write the login as user:password@, or as :password@ for the default user");
     }
     const std::string_view user = take_until(text, ':');
     return {decode(user), decode(text)};
@@ -69,24 +69,24 @@ Endpoint read_endpoint(std::string_view text, std::int64_t default_port) {
     std::string_view host = text.substr(0, text.find(':'));
     std::string_view letters = "abcdefghijklmnopqrstuvwxyz0123456789-._";
     if (starts_with(text, "[")) {
-        if (!contains(text, "]")) refuse("an IPv6 address lacks its closing ]");
+        if (!contains(text, "]")) refuse_url("an IPv6 address lacks its closing ]");
         host = text.substr(1, text.find(']') - 1);
         letters = "abcdefghijklmnopqrstuvwxyz0123456789-._:%";
         text.remove_prefix(2);
     } else if (std::count(text.begin(), text.end(), ':') > 1) {
-        refuse("write an IPv6 address in brackets, as [::1]:6379, and a scheme as redis://");
+        refuse_url("write an IPv6 address in brackets, as [::1]:6379, and a scheme as redis://");
     }
     text.remove_prefix(host.size());
-    if (host.empty()) refuse("it has no host");
+    if (host.empty()) refuse_url("it has no host");
     if (host.size() > 255 || lower(host).find_first_not_of(letters) != npos) {
-        refuse("its host is not a host name or an address");
+        refuse_url("its host is not a host name or an address");
     }
     const auto port = text.empty()             ? default_port
                       : starts_with(text, ":") ? to_integer(text.substr(1))
                                                : std::nullopt;
     const auto endpoint = tcp_endpoint(lower(decode(host)), port);
     if (!endpoint) {
-        refuse(
+        refuse_url(
             "its port must be a number from 1 to 65535; in a password, write / ? and # as %2F, "
             "%3F and %23");
     }
@@ -96,14 +96,14 @@ Endpoint read_endpoint(std::string_view text, std::int64_t default_port) {
 int read_database(std::string_view text) {
     const auto number = to_integer(text);
     if (!number || *number < 0 || *number > INT32_MAX) {
-        refuse("its database must be a number, as in redis://host:6379/0");
+        refuse_url("its database must be a number, as in redis://host:6379/0");
     }
     return static_cast<int>(*number);
 }
 
 void read_settings(std::string_view query, Location& location) {
     const auto tls = [&location]() -> TlsOptions& {
-        if (!location.tls) refuse("it has a TLS setting, so its scheme must start with rediss");
+        if (!location.tls) refuse_url("it has a TLS setting, so its scheme must start with rediss");
         return *location.tls;
     };
     while (!query.empty()) {
@@ -124,7 +124,7 @@ void read_settings(std::string_view query, Location& location) {
         } else if (name == "sentinel_password" && location.scheme == Scheme::sentinel) {
             location.sentinel_credentials.password = decode(value);
         } else if (!name.empty()) {
-            refuse(
+            refuse_url(
                 "it has an unknown setting; there are db, ca_file, cert_file, key_file, "
                 "server_name and, for Sentinel, sentinel_user and sentinel_password");
         }
@@ -134,9 +134,10 @@ void read_settings(std::string_view query, Location& location) {
 void read_socket(std::string_view path, Location& location) {
     const std::string decoded = decode(path);
     if (!starts_with(decoded, "/") || decoded.size() == 1 || decoded.find('\0') != npos) {
-        refuse("a socket needs its whole path, as in unix:///run/redis.sock");
+        refuse_url("a socket needs its whole path, as in unix:///run/redis.sock");
     }
-    if (decoded.size() >= sizeof(sockaddr_un::sun_path)) refuse("its socket's path is too long");
+    if (decoded.size() >= sizeof(sockaddr_un::sun_path))
+        refuse_url("its socket's path is too long");
     location.endpoints.push_back({decoded, 0});
 }
 
@@ -148,11 +149,12 @@ void read_servers(std::string_view rest, Location& location) {
             read_endpoint(trim(take_until(hosts, ',')), sentinel ? 26'379 : 6'379));
     } while (!hosts.empty());
     if (location.scheme == Scheme::single && location.endpoints.size() > 1) {
-        refuse("it has several hosts; use redis+cluster://, redis+sentinel:// or Client::quorum");
+        refuse_url(
+            "it has several hosts; use redis+cluster://, redis+sentinel:// or Client::quorum");
     }
     if (sentinel) location.master_name = decode(take_until(rest, '/'));
     if (sentinel && location.master_name.empty()) {
-        refuse("it lacks the master's name, as in redis+sentinel://host:26379/mymaster");
+        refuse_url("it lacks the master's name, as in redis+sentinel://host:26379/mymaster");
     }
     if (!rest.empty()) location.database = read_database(rest);
 }
@@ -161,8 +163,8 @@ void read_servers(std::string_view rest, Location& location) {
 
 Location parse_url(std::string_view url, const ClientOptions& options) {
     url = trim(url);
-    if (url.empty()) refuse("it is empty; give one such as redis://127.0.0.1:6379");
-    if (url.size() > longest_url) refuse("it is longer than 16,384 bytes");
+    if (url.empty()) refuse_url("it is empty; give one such as redis://127.0.0.1:6379");
+    if (url.size() > longest_url) refuse_url("it is longer than 16,384 bytes");
     std::string scheme = "redis";
     if (const std::size_t end = url.find("://"); end != npos) {
         scheme = lower(url.substr(0, end));
@@ -181,12 +183,12 @@ Location parse_url(std::string_view url, const ClientOptions& options) {
     } else if (scheme == "redis+cluster") {
         location.scheme = Scheme::cluster;
     } else if (scheme != "redis" && scheme != "unix") {
-        refuse(
+        refuse_url(
             "its scheme must be redis://, rediss://, unix://, redis+sentinel:// or "
             "redis+cluster://");
     }
     if (location.tls && !TlsContext::supported()) {
-        refuse(
+        refuse_url(
             "rediss:// needs TLS, and this redlock was built without OpenSSL; rebuild it with "
             "REDLOCK_TLS=ON");
     }
@@ -200,7 +202,7 @@ Location parse_url(std::string_view url, const ClientOptions& options) {
     scheme == "unix" ? read_socket(body, location) : read_servers(body, location);
     read_settings(url, location);
     if (location.scheme == Scheme::cluster && location.database != 0) {
-        refuse("a Cluster has only database 0");
+        refuse_url("a Cluster has only database 0");
     }
     return location;
 }
