@@ -87,7 +87,9 @@ REDLOCK_TEST_ON(AsyncCall, Topology::single, Topology::quorum);
 TEST_P(AsyncCall, AGrantOnItsWayToACancelledCallIsReleased) {
     const Detour detour{redis};
     const auto client = detour.client();
-    for (const auto& kind : kinds(client)) {
+    auto granted_at_first_try = kinds(client);
+    granted_at_first_try.pop_back();  // A job has to learn its period from a reply first.
+    for (const auto& kind : granted_at_first_try) {
         client.ping();
         detour.each([](Proxy& proxy) { proxy.hold(Flow::replies); });
         Waiter waiter{kind};

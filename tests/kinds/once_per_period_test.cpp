@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <future>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -113,6 +114,23 @@ TEST_P(Periods, NodesThatAskTogetherNeitherRepeatNorLoseARun) {
         EXPECT_FALSE(alice.once_per_period(name, year).try_acquire_for(20ms).held());
         EXPECT_EQ(std::count_if(waiters.begin(), waiters.end(), done), 1);
     }
+}
+
+TEST_P(Periods, AGrantThatIsCancelledBeforeItsCallbackIsNoRun) {
+    std::promise<void> resume;
+    std::atomic<bool> blocked{false};
+    const auto blocker =
+        alice.mutex("b").async_acquire(soon, [&, until = resume.get_future()](AcquireResult) {
+            blocked = true;
+            until.wait_for(patience);
+        });
+    ASSERT_TRUE(eventually([&] { return blocked.load(); }));
+    const Waiter waiter{alice.once_per_period("a", year)};
+    ASSERT_TRUE(eventually([&] { return is_taken("a"); }));
+    alice.ping();  // Its reply comes after the grant's.
+    EXPECT_TRUE(waiter.cancel());
+    resume.set_value();
+    EXPECT_TRUE(bob.once_per_period("a", year).try_acquire_for(soon).held());
 }
 
 TEST_P(Periods, AnotherLengthIsAConflict) {

@@ -81,8 +81,13 @@ Scene::Scene() {
 }
 
 void Scene::await_places(const std::string& name, std::size_t count) const {
-    wait_for(std::to_string(count) + " places in the queue of " + name,
-             [&] { return alice.inspect(name).waiters.size() == count; });
+    for (const auto* server : redis.owners("lock:" + name)) {
+        wait_for(std::to_string(count) + " places in the queue of " + name, [&] {
+            const auto queues = server->keys("*}queue:" + name);
+            const auto places = queues.empty() ? 0 : server->command({"XLEN", queues[0]}).integer;
+            return static_cast<std::size_t>(places) == count;
+        });
+    }
 }
 
 void Scene::await_subscriber(const std::string& name) const {

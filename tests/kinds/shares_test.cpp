@@ -100,7 +100,7 @@ TEST_P(Readers, ACrashedShareExpiresWhileAnotherIsRenewed) {
     const auto crashed = alice.shared_mutex("a", fixed(1s)).acquire_shared();
     const auto first_end = live.valid_until();
     ASSERT_TRUE(eventually([&] { return live.valid_until() > first_end + 1500ms; }));
-    EXPECT_EQ(alice.inspect("a").holders.size(), 1U);
+    EXPECT_EQ(redis.command("lock:a", {"ZCOUNT", "lock:a", "0", "+inf"}).integer, 1);
     EXPECT_FALSE(is_free(alice.shared_mutex("a")));
     EXPECT_EQ(live.release(), ReleaseStatus::released);
     EXPECT_TRUE(nothing_is_left());
