@@ -1,0 +1,63 @@
+-- KEYS: lock, and unless its slot is migrating, queue and waiters. It writes nothing.
+-- Returns {server time in ms, shape, holds, waiter ids}. A hold is {owner, ms left or -1, depth}.
+-- The shape is "none", "string", "hash", a sorted set's mode, or "data" for what is no lock.
+local most, longest = 1000, 1024
+local now = math.floor(now_us() / 1000)
+local left = redis.call('PTTL', lock)
+local readers = {none = function() return 'none', {} end}
+
+-- Spares the server the reading of bulky data. The least ACL lacks these commands, and does without.
+local function exceeds(size_command, limit)
+  return (tonumber(redis.pcall(size_command, lock)) or 0) > limit
+end
+
+function readers.string()
+  if exceeds('STRLEN', longest) then return end
+  local value = redis.call('GET', lock)
+  if #value <= longest then return 'string', {{value, left, 1}} end
+end
+
+-- Ours, or Redisson's, whose fields are "<uuid>:<thread>" and perhaps "mode".
+function readers.hash()
+  if exceeds('HLEN', most) then return end
+  local fields, found = redis.call('HGETALL', lock), {}
+  for i = 1, math.min(#fields, 2 * most), 2 do
+    local field, depth = fields[i], string.match(fields[i + 1], '^%d%d?%d?%d?%d?%d?%d?%d?%d?$')
+    local is_owner = #field <= longest and (string.find(field, '^redlock1 ')
+      or string.find(field, '^%x+%-%x+%-%x+%-%x+%-%x+:%d+'))
+    if is_owner and depth then
+      found[#found + 1] = {field, left, tonumber(depth)}
+    elseif field ~= 'mode' then
+      return
+    end
+  end
+  if found[1] then return 'hash', found end
+end
+
+function readers.zset()
+  local tag = redis.call('ZRANGEBYSCORE', lock, '-1', '-1', 'LIMIT', '0', '1')[1] or ''
+  if tag ~= 'readers' and not string.find(tag, '^permits=%d+$')
+    and not string.find(tag, '^period=%d+$') then return end
+  -- On a quorum each permit has a second member, for its seat.
+  local live = redis.call('ZRANGEBYSCORE', lock, whole(now), '+inf', 'WITHSCORES',
+    'LIMIT', '0', 2 * most)
+  local found = {}
+  for i = 1, #live, 2 do
+    if #found < most and string.sub(live[i], 1, 1) ~= '#' then
+      found[#found + 1] = {string.sub(live[i], 1, longest), live[i + 1] - now, 1}
+    end
+  end
+  return found[1] and tag or 'none', found
+end
+
+local read = readers[redis.call('TYPE', lock).ok]
+local shape, found
+if read then shape, found = read() end
+
+local waiting = {}
+for _, entry in ipairs(queue and redis.call('XRANGE', queue, '-', '+', 'COUNT', most) or {}) do
+  local id = entry[2][2]
+  local deadline, place = place_of(id)
+  if place == entry[1] and tonumber(deadline) >= now then waiting[#waiting + 1] = id end
+end
+return {now, shape or 'data', found or {{'', left, 1}}, waiting}
