@@ -1,0 +1,138 @@
+#include "command_fixture.hpp"
+
+namespace redlock::test {
+namespace {
+
+using namespace std::chrono_literals;
+using namespace std::string_literals;
+
+using Usage = CommandFixture;
+
+TEST_F(Usage, HelpAndVersionNeedNoServer) {
+    options = with_url("");
+    EXPECT_TRUE(ends(redlock({"--help"}), 0, "doctor"));
+    EXPECT_TRUE(ends(redlock({"run", "--help"}), 0, "--once-per"));
+    EXPECT_TRUE(ends(redlock({"--version"}), 0, "redlock 1."));
+    EXPECT_TRUE(ends(redlock({"list"}), 64, "pass --url redis://HOST:PORT or set REDLOCK_URL"));
+}
+
+TEST_F(Usage, MistakesAreNamed) {
+    const std::vector<std::pair<Command, std::string>> cases{
+        {{}, "name one of run, list"},
+        {{"lst"}, "name one of run, list"},
+        {{"list", "--jsno"}, "unknown option --jsno"},
+        {{"list", "--url"}, "--url"},
+        {{"show"}, "NAME is missing"},
+        {{"show", ""}, "name"},
+        {{"show", "a", "b"}, "too many arguments"},
+        {{"release", "a"}, "needs --force"},
+        {{"run", "a"}, "NAME -- COMMAND"},
+        {{"run", "--", "true"}, "NAME -- COMMAND"},
+        {{"run", "a", "ls", "-l"}, "put -- before the command"},
+        {{"run", "--wait", "soon", "a", "--", "true"}, "--wait needs a duration"},
+        {{"run", "--lease", "0", "a", "--", "true"}, "lease"},
+        {{"run", "--permits", "0", "a", "--", "true"}, "from 1 to 1000000"},
+        {{"run", "--shared", "--permits", "2", "a", "--", "true"}, "excludes"},
+        {{"run", "--retry-crashed", "a", "--", "true"}, "requires --once-per"}};
+    for (const auto& [arguments, message] : cases) {
+        EXPECT_TRUE(ends(redlock(arguments), 64, message));
+    }
+    EXPECT_TRUE(server.keys().empty());
+}
+
+TEST_F(Usage, PasswordsNeverPrint) {
+    const std::string url = "redis://user:s3cret@" + server.address();
+    const std::vector<Command> cases{{url},
+                                     {"list", url},
+                                     {"show", url},
+                                     {"show", "a", url},
+                                     {"doctor", url},
+                                     {"run", url, "--", "true"},
+                                     {"list", "--uri", url},
+                                     {"list", "--uri=" + url},
+                                     {"list", "--password", "s3cret"},
+                                     {"list", "-as3cret"},
+                                     {"list", "--json=" + url},
+                                     {"list", "--timeout", url},
+                                     {"list", "--prefix", url, "--prefix", url},
+                                     {"list", "--url", url},
+                                     {"list", "--url", url + "/x"},
+                                     {"list", "--url", url, "--url", url},
+                                     {"list", "--url", "redis://user:s3cret"},
+                                     {"doctor", "--url", url},
+                                     {"doctor", "--json", "--url", url}};
+    for (const Command& arguments : cases) {
+        const Finished finished = redlock(arguments);
+        EXPECT_NE(finished.status, 0) << finished.output;
+        EXPECT_FALSE(mentions(finished.output, "s3cret"));
+    }
+    options = with_url("redis://user:s3cret s3cret@" + server.address());
+    EXPECT_TRUE(ends(redlock({"list"}), 64, "%20"));
+}
+
+TEST_F(Usage, EachKindOfFailureHasItsStatus) {
+    const Port closed;
+    EXPECT_TRUE(ends(redlock({"list", "--url", closed.address()}), 69, closed.address()));
+    EXPECT_TRUE(ends(redlock({"list", "--url", "redis://no:one@" + server.address()}), 77, ""));
+    EXPECT_TRUE(ends(shell("$R list >/dev/full"), 74, "cannot write"));
+}
+
+using Reports = CommandFixture;
+
+TEST_F(Reports, ListAndShowNameHoldersAndWaiters) {
+    const Lease lease = client.mutex("job:1").acquire();
+    const Lease permit = client.semaphore("vendor", 3).acquire();
+    const auto waiter = deployment.client().mutex("job:1").async_acquire(1h, [](AcquireResult) {});
+    ASSERT_TRUE(eventually([&] { return !client.inspect("job:1").waiters.empty(); }));
+
+    EXPECT_TRUE(ends(redlock({"list"}), 0, "job:1   mutex      " + own_label()));
+    EXPECT_FALSE(mentions(redlock({"list", "job:*"}).output, "vendor"));
+    EXPECT_TRUE(ends(redlock({"show", "job:1"}), 0, "WAITER\n1      " + own_label()));
+    EXPECT_TRUE(ends(redlock({"show", "vendor"}), 0, "permits  3"));
+    EXPECT_TRUE(ends(redlock({"show", "free"}), 0, "not held"));
+    EXPECT_TRUE(ends(shell("$R list --json | jq -c 'map([.name, .kind, .permits, "
+                           "(.waiters | length), .holders[0].time_left_ms > 0])'"),
+                     0, R"([["job:1","mutex",null,1,true],["vendor","semaphore",3,0,true]])"));
+}
+
+TEST_F(Reports, NamesAndLabelsAreEscaped) {
+    server.command({"SET", "lock:a\x1b[2J\n\"\xff\0"s, "redlock1 id:1 5 1@\x1b]0;x\a -"});
+    EXPECT_TRUE(ends(redlock({"list"}), 0, R"(a\x1b[2J\x0a"\xff\x00  mutex  1@\x1b]0;x\x07)"));
+    EXPECT_TRUE(ends(shell("$R list --json | jq -r '.[0].name_hex'"), 0, "611b5b324a0a22ff00\n"));
+    EXPECT_TRUE(ends(redlock({"release", "--force", "\x1b"}), 1, R"(\x1b is not held)"));
+}
+
+TEST_F(Reports, AServersMessageIsEscaped) {
+    Proxy proxy{server.port()};
+    // Redis repeats the name of a command that it does not know.
+    proxy.filter(Flow::requests, [](std::string& chunk) {
+        if (contains(chunk, "SCAN")) chunk.replace(chunk.find("SCAN"), 4, "\x1b[2J");
+        return true;
+    });
+    EXPECT_TRUE(ends(redlock({"list", "--url", proxy.url()}), 69, R"(\x1b[2J)"));
+}
+
+TEST_F(Reports, ThePrefixComesFromTheFlagOrTheEnvironment) {
+    server.command({"SET", "app:a", "x"});
+    server.command({"SET", "--odd", "x"});
+    EXPECT_TRUE(ends(redlock({"--prefix", "app:", "show", "a"}), 0, "another library"));
+    EXPECT_TRUE(ends(shell("REDLOCK_PREFIX=app: $R show a"), 0, "foreign"));
+    EXPECT_TRUE(ends(shell("REDLOCK_PREFIX=app: $R show --prefix '' -- --odd"), 0, "foreign"));
+}
+
+TEST_F(Reports, AForcedReleaseFreesTheLock) {
+    const Lease lease = client.mutex("job").acquire();
+    EXPECT_TRUE(ends(redlock({"release", "--force", "job"}), 0, "released job"));
+    EXPECT_TRUE(server.lock_keys().empty());
+    EXPECT_TRUE(ends(redlock({"release", "--force", "job"}), 1, "not held"));
+}
+
+TEST_F(Reports, DoctorFailsOnErrorsAlone) {
+    EXPECT_TRUE(ends(redlock({"doctor"}), 0, "mend: "));
+    EXPECT_TRUE(ends(shell("$R doctor --json | jq -r '.[0] | .check + .severity'"), 0, "reachok"));
+    const Port closed;
+    EXPECT_TRUE(ends(redlock({"doctor", "--url", closed.address()}), 1, "error   reach"));
+}
+
+}  // namespace
+}  // namespace redlock::test

@@ -1,0 +1,73 @@
+#include <random>
+
+#include <gtest/gtest.h>
+
+#include "duration.hpp"
+#include "text.hpp"
+#include "utf8.hpp"
+
+namespace redlock::cli {
+namespace {
+
+using namespace std::chrono_literals;
+using namespace std::string_literals;
+
+TEST(Duration, IsReadAsPeopleTypeIt) {
+    const std::vector<std::pair<std::string, std::chrono::milliseconds>> cases{
+        {"0", 0ms},        {"10", 10s},
+        {".5", 500ms},     {"1.1s", 1100ms},
+        {"250MS", 250ms},  {" 10 s ", 10s},
+        {"2min", 2min},    {"1h30m", 90min},
+        {"1h 30m", 90min}, {"2 Hours", 2h},
+        {"1d", 24h},       {"1 week", 168h},
+        {"0.1ms", 1ms},    {"1m30s500ms", 90'500ms}};
+    for (const auto& [text, duration] : cases) EXPECT_EQ(parse_duration(text), duration) << text;
+}
+
+TEST(Duration, NonsenseIsRefused) {
+    for (const char* text :
+         {"", " ", "s", "-1s", "1h30", "1,5s", "1.2.3s", ".", "1e3", "nan", "inf", "10x", "10 s s",
+          "1 2", "0x10", "3661d", "99999999999999999999999d"}) {
+        EXPECT_FALSE(parse_duration(text)) << text;
+    }
+}
+
+TEST(Duration, IsPrintedShort) {
+    EXPECT_EQ(format_duration(-5ms), "0ms");
+    EXPECT_EQ(format_duration(999ms), "999ms");
+    EXPECT_EQ(format_duration(59'999ms), "59.9s");
+    EXPECT_EQ(format_duration(125s), "2m05s");
+    EXPECT_EQ(format_duration(90min), "1h30m");
+    EXPECT_EQ(format_duration(49h), "2d01h");
+}
+
+TEST(Text, ControlsAndBrokenUtf8AreEscaped) {
+    EXPECT_EQ(printable("caf\xc3\xa9 \xf0\x9f\x94\x92"), "caf\xc3\xa9 \xf0\x9f\x94\x92");
+    EXPECT_EQ(printable("\0\n\x1b[2J\x7f"s), R"(\x00\x0a\x1b[2J\x7f)");
+    EXPECT_EQ(printable("\xc2\x9b"), R"(\xc2\x9b)") << "the one-character form of ESC [";
+    EXPECT_EQ(printable("\xe2\x80\x8f"), R"(\xe2\x80\x8f)") << "a change of direction";
+    EXPECT_EQ(printable("\xc0\xaf"), R"(\xc0\xaf)") << "overlong";
+    EXPECT_EQ(printable("\xed\xa0\x80"), R"(\xed\xa0\x80)") << "a surrogate";
+    EXPECT_EQ(printable("\xf4\x90\x80\x80"), R"(\xf4\x90\x80\x80)") << "beyond Unicode";
+    EXPECT_EQ(printable("\xe2\x82"), R"(\xe2\x82)") << "cut short";
+    EXPECT_EQ(json_string("\"\\\n\xc2\x9b\xff"), "\"\\\"\\\\\\u000a\\u009b\xef\xbf\xbd\"");
+}
+
+TEST(Text, AnyBytesComeOutAsUtf8WithoutControls) {
+    std::mt19937 random{7};  // NOLINT(cert-msc32-c,cert-msc51-cpp): repeatable on purpose.
+    for (int round = 0; round < 2000; ++round) {
+        std::string bytes(random() % 8, '\0');
+        for (char& byte : bytes) byte = static_cast<char>(random());
+        for (const std::string& text : {printable(bytes), json_string(bytes)}) {
+            ASSERT_EQ(utf8::repaired(text), text) << hexadecimal(bytes);
+            for (const char byte : text) ASSERT_GE(static_cast<unsigned char>(byte), ' ');
+        }
+    }
+}
+
+TEST(Text, ColumnsLineUpByCharacters) {
+    EXPECT_EQ(table({{"\xc3\xa9", "1", ""}, {"\t", "22", "x"}}), "\xc3\xa9     1\n\\x09  22  x\n");
+}
+
+}  // namespace
+}  // namespace redlock::cli
