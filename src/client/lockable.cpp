@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "client/access.hpp"
+#include "lease/timing.hpp"
 #include "locks/kinds.hpp"
 
 namespace redlock {
@@ -36,6 +37,8 @@ struct ThreadHolds {
     std::unordered_map<Name, std::shared_ptr<ThreadHold>, Name::Hash> by_name;
     /// How long the last try took, if it failed while the thread held other locks.
     Duration collision{};
+    /// How many such tries have failed in a row.
+    unsigned collisions = 0;
 
     ThreadHold* find(const Core& core, const Claim& claim) const {
         const auto found = by_name.find({&core, &claim});
@@ -92,11 +95,12 @@ bool matches(const ThreadHold& hold, const Target& target) {
 }
 
 /// `std::scoped_lock` answers a failed try by unlocking and starting from the other lock. Two
-/// threads at the same distance from Redis would do that in step for ever.
+/// threads at the same distance from Redis would do that in step for ever, and with more of them
+/// neither lock is ever free. So the pause doubles until the queues have emptied.
 void step_aside(ThreadHolds& holds, Duration wait) {
     const Duration collision = std::exchange(holds.collision, {});
     if (collision == 0s || wait != Duration::max() || !holds.by_name.empty()) return;
-    const Duration longest = std::min<Duration>(4 * collision, 100ms);
+    const Duration longest = doubled(4 * collision + 100us, ++holds.collisions, 1s);
     std::this_thread::sleep_for(longest * static_cast<int>(os_random() % 16) / 16);
 }
 
@@ -126,6 +130,7 @@ bool Lockable::try_lock_for(Timeout wait) & {
         if (started != never && wait.value() == 0s) holds.collision = BootClock::now() - started;
         return false;
     }
+    if (started != never) holds.collisions = 0;
     const auto hold = std::make_shared<ThreadHold>(ThreadHold{handle_.target, std::move(lease)});
     for (const ClaimPtr& claim : target.claims) {
         holds.by_name.emplace(Name{target.core.get(), claim.get()}, hold);
