@@ -8,8 +8,11 @@ namespace {
 
 using std::to_string;
 
-// Room for what a client makes on first use: buffers, its helper threads, links to more nodes.
-constexpr History::Usage allowed_growth{128, 2, 6};
+// For about a minute of samples, a client still makes things on first use: buffers, its helper
+// threads, links to more nodes. A run whose first third is shorter needs room for those.
+constexpr std::ptrdiff_t warm_up_samples = 240;
+constexpr History::Usage room_when_cold{1'024, 2, 16};
+constexpr History::Usage room_when_warm{64, 0, 2};
 
 std::string describe(const History::Lease& lease) {
     return "worker " + to_string(lease.worker) + " (token " + to_string(lease.token) + ", " +
@@ -93,7 +96,8 @@ void check_growth(const History& history, long History::Usage::*resource, const 
             (*std::max_element(samples.begin(), samples.begin() + third, less)).*resource;
         const long floor =
             (*std::min_element(samples.end() - third, samples.end(), less)).*resource;
-        if (floor > peak + allowed_growth.*resource) {
+        const auto& room = third < warm_up_samples ? room_when_cold : room_when_warm;
+        if (floor > peak + room.*resource) {
             verdict.violations.push_back("growth of " + name + ": worker " + to_string(worker) +
                                          " went from " + to_string(peak) + " to " +
                                          to_string(floor));

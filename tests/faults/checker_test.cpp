@@ -87,9 +87,21 @@ TEST(Checker, WantsAWriteOfEveryWorkerAfterTheLastFault) {
 }
 
 TEST(Checker, TellsGrowthFromASpike) {
-    EXPECT_EQ(findings("usage 0 100 4 8\nusage 0 900 9 30\nusage 0 120 5 9"), Lines{});
-    EXPECT_EQ(findings("usage 0 100 4 8\nusage 0 200 6 12\nusage 0 300 8 16"),
+    EXPECT_EQ(findings("usage 0 100 4 8\nusage 0 9000 9 90\nusage 0 120 5 9"), Lines{});
+    EXPECT_EQ(findings("usage 0 100 4 8\nusage 0 900 6 20\nusage 0 1700 8 32"),
               (Lines{"growth of heap KiB", "growth of threads", "growth of descriptors"}));
+}
+
+TEST(Checker, FindsSlightGrowthOnlyInALongRun) {
+    const auto climb = [](int samples) {
+        std::string text;
+        for (int i = 0; i < samples; ++i) {
+            text += "usage 0 " + std::to_string(300 * i / samples) + " 4 8\n";
+        }
+        return text;
+    };
+    EXPECT_EQ(findings(climb(60)), Lines{});
+    EXPECT_EQ(findings(climb(900)), Lines{"growth of heap KiB"});
 }
 
 TEST(Checker, ReportsLeftoverKeysAndLinesThatItCannotRead) {

@@ -1,6 +1,7 @@
 #include "schedule.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
 #include <future>
 #include <numeric>
@@ -215,15 +216,22 @@ void deal(std::vector<Fault> deck, Dice& dice, const Recorder& history,
 void run_schedule(Deployment& deployment, Crew& crew, const Recorder& history, unsigned seed,
                   std::chrono::seconds length) {
     const auto end = std::chrono::steady_clock::now() + length;
+    std::atomic<bool> abandoned{false};
     auto servers = std::async(std::launch::async, [&] {
         Dice dice{seed, 0};
         ServerFaults faults{deployment, dice};
         deal(faults.all(), dice, history, lease_length,
-             [&] { return std::chrono::steady_clock::now() >= end; });
+             [&] { return abandoned || std::chrono::steady_clock::now() >= end; });
     });
     Dice dice{seed, 1};
-    deal(worker_faults(crew, dice), dice, history, 3 * lease_length,
-         [&] { return servers.wait_for(std::chrono::seconds{0}) == std::future_status::ready; });
+    try {
+        deal(worker_faults(crew, dice), dice, history, 3 * lease_length, [&] {
+            return servers.wait_for(std::chrono::seconds{0}) == std::future_status::ready;
+        });
+    } catch (...) {
+        abandoned = true;
+        throw;
+    }
     servers.get();
 }
 
