@@ -18,6 +18,8 @@
 #include <redlock/shared_mutex.hpp>
 #include <redlock/striped_mutex.hpp>
 
+// Default options are written with (), not {}: g++ 12 destroys the latter twice in a co_await.
+
 namespace redlock {
 
 /// A thread-safe, copyable handle to one Redis deployment; a process needs only one. Its
@@ -30,13 +32,13 @@ public:
     /// `redis://[user:password@]host[:port][/db]`, `host:port`, `unix:///path`,
     /// `redis+sentinel://host:port,.../master` or `redis+cluster://host:port,...`.
     /// `rediss` in place of `redis` turns on TLS.
-    explicit Client(std::string_view url, const ClientOptions& options = {});
+    explicit Client(std::string_view url, const ClientOptions& options = ClientOptions());
 
     /// RedLock: a lock is held when a majority of these independent servers grant it.
     [[nodiscard]] static Client quorum(const std::vector<std::string>& urls,
-                                       const ClientOptions& options = {});
+                                       const ClientOptions& options = ClientOptions());
     [[nodiscard]] static Client quorum(std::initializer_list<std::string> urls,
-                                       const ClientOptions& options = {}) {
+                                       const ClientOptions& options = ClientOptions()) {
         return quorum(std::vector<std::string>(urls), options);
     }
 
@@ -44,30 +46,31 @@ public:
     Client(const Client&) = default;
     Client& operator=(const Client&) = default;
 
-    [[nodiscard]] Mutex mutex(std::string_view name, const LockOptions& options = {}) const;
+    [[nodiscard]] Mutex mutex(std::string_view name,
+                              const LockOptions& options = LockOptions()) const;
     [[nodiscard]] RecursiveMutex recursive_mutex(std::string_view name,
-                                                 const LockOptions& options = {}) const;
+                                                 const LockOptions& options = LockOptions()) const;
     [[nodiscard]] SharedMutex shared_mutex(std::string_view name,
-                                           const LockOptions& options = {}) const;
+                                           const LockOptions& options = LockOptions()) const;
     /// Up to 1,000 names; duplicates are dropped.
     [[nodiscard]] MultiMutex multi_mutex(const std::vector<std::string>& names,
-                                         const LockOptions& options = {}) const;
+                                         const LockOptions& options = LockOptions()) const;
     [[nodiscard]] MultiMutex multi_mutex(std::initializer_list<std::string> names,
-                                         const LockOptions& options = {}) const {
+                                         const LockOptions& options = LockOptions()) const {
         return multi_mutex(std::vector<std::string>(names), options);
     }
     /// Up to 1,000,000 permits.
     [[nodiscard]] Semaphore semaphore(std::string_view name, std::size_t permits,
-                                      const LockOptions& options = {}) const;
+                                      const LockOptions& options = LockOptions()) const;
     /// Up to 1,000,000 stripes.
     [[nodiscard]] StripedMutex striped_mutex(std::string_view name, std::size_t stripes,
-                                             const LockOptions& options = {}) const;
+                                             const LockOptions& options = LockOptions()) const;
     /// A period is from 10 ms to 366 days.
     [[nodiscard]] OncePerPeriod once_per_period(std::string_view name,
                                                 std::chrono::milliseconds period,
                                                 OnCrash on_crash = OnCrash::skip,
-                                                const LockOptions& options = {}) const;
-    [[nodiscard]] LockPool pool(const PoolOptions& options = {}) const;
+                                                const LockOptions& options = LockOptions()) const;
+    [[nodiscard]] LockPool pool(const PoolOptions& options = PoolOptions()) const;
 
     /// Connects, and throws the reason if too few servers answer or any is set up wrongly.
     void ping() const;

@@ -26,8 +26,8 @@ Keys keys_of(const Deployment& deployment, const Claim& claim) {
             claim.slot};
 }
 
-Calls::Calls(const Deployment& deployment, const Claim& claim, std::string_view owner)
-    : claim_{claim}, owner_{owner}, keys_{keys_of(deployment, claim)} {}
+Calls::Calls(const Deployment& deployment, const Claim& claim, std::string owner)
+    : claim_{claim}, owner_{std::move(owner)}, keys_{keys_of(deployment, claim)} {}
 
 std::shared_ptr<Request> Calls::call(const Script& script, Purpose purpose, Request::Words keys,
                                      Request::Words arguments) const {

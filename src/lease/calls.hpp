@@ -22,7 +22,7 @@ enum class Order {
 /// and the owner and the claim's rule as its first arguments. Each is safe to repeat.
 class Calls {
 public:
-    Calls(const Deployment& deployment, const Claim& claim, std::string_view owner);
+    Calls(const Deployment& deployment, const Claim& claim, std::string owner);
 
     /// Takes the lock, with a block of tokens if asked. If it is busy, `waiters` join the queue or
     /// stay in it; the first of them is the caller.
@@ -43,7 +43,7 @@ private:
                                   Request::Words arguments) const;
 
     const Claim& claim_;
-    std::string_view owner_;
+    std::string owner_;
     Keys keys_;
 };
 

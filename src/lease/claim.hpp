@@ -41,13 +41,13 @@ class Pool;
 struct Claim {
     const Kind* kind = nullptr;
     std::string key{};
-    std::size_t prefix_size = 0;
     std::size_t key_hash = 0;
-    std::uint16_t slot = 0;
-    /// How many seats there are to draw from.
-    std::uint32_t seats = 1;
     /// A setting that the kind's scripts read, such as the number of permits.
     std::string rule{};
+    /// How many seats there are to draw from.
+    std::uint32_t seats = 1;
+    std::uint16_t prefix_size = 0;
+    std::uint16_t slot = 0;
     /// `rule` is a channel on which another library announces releases.
     bool rule_is_channel = false;
     /// One of the several names of a lease, whose hold is therefore never passed on.

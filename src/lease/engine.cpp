@@ -31,7 +31,7 @@ Engine::Engine(Deployment& deployment, Identity identity, std::shared_ptr<Notifi
     site.on_event = [this](Event event) { notifier_->report(std::move(event)); };
     site.on_message = [this](const auto& channel, const auto& text) { on_message(channel, text); };
     site.on_reconnect = [this] {
-        for (const auto& line : all_lines()) line->on_reconnect();
+        for (Hold* hold : holds_) hold->check_by(runtime().now());
     };
 }
 
@@ -59,7 +59,7 @@ void Engine::release(LeaseState& lease, Stake::Released done) {
         };
     }
     for (const auto& hold : holds) {
-        hold->active() ? hold->line()->take_back(done) : hold->release(done);
+        hold->line() != nullptr ? hold->line()->take_back(done) : hold->release(done);
     }
 }
 
@@ -92,7 +92,7 @@ void Engine::lose(LeaseState& lease, const char* cause) {
         notifier_->report(std::move(event));
     }
     for (const auto& hold : std::vector{lease.holds}) {
-        if (hold->active()) hold->line()->drop_hold();
+        hold->line() != nullptr ? hold->line()->drop_hold() : hold->stop();
     }
 }
 
@@ -118,7 +118,11 @@ void Engine::publish_depth(const LeaseState& lease) {
 
 void Engine::close() {
     closed_ = true;
-    for (const auto& line : all_lines()) line->close();
+    std::vector<std::shared_ptr<Line>> lines;
+    for (const auto& [key, siblings] : lines_) {
+        lines.insert(lines.end(), siblings.begin(), siblings.end());
+    }
+    for (const auto& line : lines) line->close();
 }
 
 void Engine::when_drained(Task done) {
@@ -163,14 +167,6 @@ Line& Engine::line_for(const ClaimPtr& claim, bool at_once) {
 void Engine::remove_line(Line& line, Line::Siblings& siblings) {
     siblings.erase(line.place);
     if (siblings.empty()) lines_.erase(line.claim().key);
-}
-
-std::vector<std::shared_ptr<Line>> Engine::all_lines() const {
-    std::vector<std::shared_ptr<Line>> lines;
-    for (const auto& [key, siblings] : lines_) {
-        lines.insert(lines.end(), siblings.begin(), siblings.end());
-    }
-    return lines;
 }
 
 std::string Engine::add_waiter(Acquisition& waiter) {

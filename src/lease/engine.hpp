@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -56,6 +57,8 @@ public:
     /// Returns the id under which it is woken.
     std::string add_waiter(Acquisition& waiter);
     void remove_waiter(const std::string& id) { waiters_.erase(id); }
+    std::list<Hold*>::iterator add_hold(Hold& hold) { return holds_.insert(holds_.end(), &hold); }
+    void remove_hold(std::list<Hold*>::iterator entry) { holds_.erase(entry); }
     void release_started() { ++releases_; }
     void release_ended();
 
@@ -67,7 +70,6 @@ public:
 
 private:
     void on_message(const std::string& channel, const std::string& message);
-    std::vector<std::shared_ptr<Line>> all_lines() const;
     Event event_for(EventType type, const Claim& claim, const LeaseState* lease, Time since) const;
 
     Deployment& deployment_;
@@ -75,6 +77,7 @@ private:
     const std::shared_ptr<Notifier> notifier_;
     std::unordered_map<std::string, Line::Siblings> lines_;  // By key.
     std::unordered_map<std::string, Acquisition*> waiters_;
+    std::list<Hold*> holds_;
     std::uint64_t serial_ = 0;
     std::size_t releases_ = 0;
     Task on_drained_;

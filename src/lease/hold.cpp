@@ -19,6 +19,7 @@ std::optional<Failure> failure_of(Result result, const Round& round) {
 Hold::Hold(Grant grant, Line& line)
     : stake_{std::move(grant.stake)},
       line_{&line},
+      entry_{engine().add_hold(*this)},
       timer_{Timer::calling<&Hold::on_timer>(engine().runtime(), this)},
       deadline_{valid_until(grant.sent, options().lease)},
       renew_at_{next_renewal(grant.sent, options().lease)},
@@ -166,6 +167,8 @@ void Hold::lose(const char* cause) {
 }
 
 void Hold::stop() {
+    if (!std::exchange(active_, false)) return;
+    engine().remove_hold(entry_);
     timer_.cancel();
     used_ = used_ || (user_ != nullptr && user_->granted_at != never && !user_->abandoned);
     user_ = nullptr;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <memory>
 #include <optional>
 
@@ -29,9 +30,11 @@ public:
 
     Hold(Grant grant, Line& line);
 
-    bool active() const { return line_ != nullptr; }
+    bool active() const { return active_; }
     Time deadline() const { return deadline_; }
+    /// Null once it has stopped, or can no longer be passed on.
     Line* line() const { return line_; }
+    void leave_line() { line_ = nullptr; }
     LeaseState* user() const { return user_; }
 
     std::uint64_t tokens_left() const { return last_token_ + 1 - next_token_; }
@@ -66,8 +69,9 @@ private:
     void lose(const char* cause);
 
     const std::shared_ptr<Stake> stake_;
-    Line* line_;                  // Null once stopped.
-    LeaseState* user_ = nullptr;  // Null while idle.
+    Line* line_;
+    std::list<Hold*>::iterator entry_;  // In the engine's list, while active.
+    LeaseState* user_ = nullptr;        // Null while idle.
     Timer timer_;
     Time deadline_;
     Time renew_at_;
@@ -77,6 +81,7 @@ private:
     std::uint64_t last_token_;
     std::int64_t seat_;
     unsigned failures_ = 0;
+    bool active_ = true;
     bool renewing_ = false;
     bool used_ = false;
 };

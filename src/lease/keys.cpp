@@ -34,11 +34,11 @@ std::string Keys::channel_stem() const {
     return deployment_.is_cluster() ? beside(slot_, "wake:", {}) : join({prefix_, marker, "wake:"});
 }
 
-std::string owner_id(const Identity& client, std::uint64_t serial, Millis wall_clock, bool pooled,
-                     std::optional<std::int64_t> seat) {
-    const std::string use = seat ? "seat=" + std::to_string(*seat) : pooled ? "pool" : "-";
-    return join({"redlock1 ", client.id, ":", std::to_string(serial), " ",
-                 std::to_string(wall_clock.count()), " ", client.label, " ", use});
+std::string owner_id(const Identity& client, const Owner& owner) {
+    std::string use = owner.pooled ? "pool" : "-";
+    if (owner.seat != Owner::no_seat) use = "seat=" + std::to_string(owner.seat);
+    return join({"redlock1 ", client.id, ":", std::to_string(owner.serial), " ",
+                 std::to_string(owner.wall_clock.count()), " ", client.label, " ", use});
 }
 
 std::string waiter_id(const Identity& client, std::uint64_t serial) {

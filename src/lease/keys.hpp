@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -41,9 +40,18 @@ struct Identity {
     std::string label;  ///< `pid@host`.
 };
 
+/// What tells one of a client's holds from the others.
+struct Owner {
+    std::uint64_t serial = 0;
+    Millis wall_clock{};
+    std::int64_t seat = no_seat;
+    bool pooled = false;
+
+    static constexpr std::int64_t no_seat = -1;
+};
+
 /// The value that marks a hold.
-std::string owner_id(const Identity& client, std::uint64_t serial, Millis wall_clock, bool pooled,
-                     std::optional<std::int64_t> seat);
+std::string owner_id(const Identity& client, const Owner& owner);
 
 /// The name of a place in a queue.
 std::string waiter_id(const Identity& client, std::uint64_t serial);

@@ -11,6 +11,10 @@ namespace {
 constexpr Duration shortest_turn = 5ms;
 constexpr Duration longest_turn = 100ms;
 
+/// How long tickets wait for a holder of their own client without asking Redis. Then they take a
+/// place there, and so notice a forced release too.
+constexpr Duration local_patience = 250ms;
+
 /// How long running threads may overtake a head that has yet to wake up.
 constexpr Duration overtaking_time = 200us;
 
@@ -172,8 +176,7 @@ bool Line::can_lend(Time now) const {
 
 void Line::lend(Ticket& ticket, Time now) {
     if (ticket.line_ != nullptr) remove(ticket);
-    // Later a waiter goes to Redis after all: it gets a place, and notices a forced release.
-    quiet_until_ = now + refresh_interval;
+    quiet_until_ = now + local_patience;
     if (in_pool()) claim_->pool->touch(*pooling_->place);
     const auto hold = hold_;
     ticket.on_granted(*hold);
@@ -242,10 +245,6 @@ void Line::close() {
     advance();
 }
 
-void Line::on_reconnect() {
-    if (hold_) hold_->check_by(engine_.runtime().now());
-}
-
 void Line::reserve_tokens() {
     pooling_->reserving = true;
     hold_->reserve_tokens([self = shared_from_this(), this, hold = hold_](bool held, const auto&) {
@@ -297,7 +296,12 @@ void Line::advance() {
         acquisition_ = std::make_shared<Acquisition>(engine_, claim_, *this);
         return acquisition_->start();
     }
-    if (hold_) return;
+    if (hold_) {
+        if (pooling_) return;
+        // From then on a line would do nothing for a long hold but take up memory.
+        if (now < quiet_until_) return timer_.set_by(quiet_until_);
+        std::exchange(hold_, nullptr)->leave_line();
+    }
     if (pooling_ && now < pooling_->paused_until) return timer_.set_by(pooling_->paused_until);
     timer_.cancel();
     engine_.remove_line(*this, *std::exchange(siblings_, nullptr));

@@ -59,7 +59,6 @@ public:
     /// Stops keeping the hold for the pool, and keeps none for `pause`.
     void leave_pool(Duration pause);
     void close();
-    void on_reconnect();
 
     Siblings::iterator place;  // Set by the engine.
 

@@ -11,19 +11,30 @@ ReleaseStatus status_of(Verdict::Result result) {
     return result == Verdict::Result::no ? ReleaseStatus::lost : ReleaseStatus::unknown;
 }
 
+/// No user learns how it went, so a quorum does not wait out a silent server for the result.
+Verdict judge_unused_release(const Votes& votes) {
+    Verdict verdict = judge_release(votes);
+    if (verdict.wait == Verdict::Wait::fully && votes.size() > 1) {
+        verdict.wait = Verdict::Wait::patiently;
+    }
+    return verdict;
+}
+
 }  // namespace
 
 Stake::Stake(Engine& engine, ClaimPtr claim)
     : engine_{engine}, claim_{std::move(claim)}, traces_(engine.deployment().size()) {}
 
-Calls Stake::calls() const { return {engine_.deployment(), *claim_, owner_}; }
+Calls Stake::calls() const {
+    return {engine_.deployment(), *claim_, owner_id(engine_.identity(), owner_)};
+}
 
 void Stake::rename(bool pooled, std::optional<std::int64_t> seat) {
     for (const Trace& trace : traces_) {
         if (trace.presence != Presence::none || trace.puts_under_way > 0) return;
     }
-    owner_ = owner_id(engine_.identity(), engine_.next_serial(), engine_.runtime().wall_clock(),
-                      pooled, seat);
+    owner_ = {engine_.next_serial(), engine_.runtime().wall_clock(), seat.value_or(Owner::no_seat),
+              pooled};
 }
 
 void Stake::note_place(std::string waiter) {
@@ -72,7 +83,7 @@ void Stake::release(bool used, Time give_up_at, Released done) {
     std::shared_ptr<Round> round;
     if (done) {
         round = std::make_shared<Round>(
-            engine_.deployment(), claim_->slot, judge_release,
+            engine_.deployment(), claim_->slot, used ? judge_release : judge_unused_release,
             [tell = std::move(done)](auto result, const Round&) { tell(status_of(result)); });
     }
     // Nobody waits for a server that failed to answer before, or that has nothing to remove.

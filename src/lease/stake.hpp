@@ -56,7 +56,7 @@ private:
 
     Engine& engine_;
     const ClaimPtr claim_;
-    std::string owner_;
+    Owner owner_;
     std::unique_ptr<std::string> waiter_;  // Only once it has been queued.
     std::vector<Trace> traces_;
     Time give_up_at_ = never;  // Set by the release.

@@ -52,7 +52,7 @@ Claim period_claim(const LockOptions& options, Millis period, OnCrash on_crash) 
 ClaimPtr named(Claim claim, std::string_view prefix, std::string_view name) {
     claim.key.reserve(prefix.size() + name.size());
     claim.key.assign(prefix).append(name);
-    claim.prefix_size = prefix.size();
+    claim.prefix_size = static_cast<std::uint16_t>(prefix.size());
     claim.key_hash = std::hash<std::string>{}(claim.key);
     claim.slot = slot_of(claim.key);
     if (is_recursive(claim) && claim.options.redisson) {

@@ -25,8 +25,9 @@ struct Endpoint {
 /// From a host and a port that may be out of range.
 inline std::optional<Endpoint> tcp_endpoint(std::string_view host,
                                             std::optional<std::int64_t> port) {
-    if (host.empty() || !port || *port < 1 || *port > UINT16_MAX) return std::nullopt;
-    return Endpoint{std::string{host}, static_cast<std::uint16_t>(*port)};
+    const std::int64_t number = port.value_or(0);
+    if (host.empty() || number < 1 || number > UINT16_MAX) return std::nullopt;
+    return Endpoint{std::string{host}, static_cast<std::uint16_t>(number)};
 }
 
 }  // namespace redlock::detail
