@@ -78,13 +78,14 @@ Endpoint read_endpoint(std::string_view text, std::int64_t default_port) {
     }
     text.remove_prefix(host.size());
     if (host.empty()) refuse_url("it has no host");
-    if (host.size() > 255 || lower(host).find_first_not_of(letters) != npos) {
+    const std::string name = lower(contains(letters, "%") ? decode(host) : std::string{host});
+    if (name.size() > 255 || name.find_first_not_of(letters) != npos) {
         refuse_url("its host is not a host name or an address");
     }
     const auto port = text.empty()             ? default_port
                       : starts_with(text, ":") ? to_integer(text.substr(1))
                                                : std::nullopt;
-    const auto endpoint = tcp_endpoint(lower(decode(host)), port);
+    const auto endpoint = tcp_endpoint(name, port);
     if (!endpoint) {
         refuse_url(
             "its port must be a number from 1 to 65535; in a password, write / ? and # as %2F, "
@@ -143,6 +144,10 @@ void read_socket(std::string_view path, Location& location) {
 
 void read_servers(std::string_view rest, Location& location) {
     const bool sentinel = location.scheme == Scheme::sentinel;
+    // Otherwise part of a password could pass for a host or a master's name, which messages show.
+    if (contains(rest, "@")) {
+        refuse_url("it has an @ after a /; write a password's / as %2F, or a name's @ as %40");
+    }
     std::string_view hosts = take_until(rest, '/');
     do {
         location.endpoints.push_back(
