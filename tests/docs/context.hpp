@@ -1,0 +1,22 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <iostream>
+#include <mutex>
+#include <shared_mutex>
+
+#include <redlock/redlock.hpp>
+
+/// What the manual's short blocks take for granted. They are compiled, and never linked.
+namespace context {
+
+using namespace std::chrono_literals;
+
+extern redlock::Client client;
+
+void work();
+bool next_step();
+void write_row(std::uint64_t token);
+
+}  // namespace context
