@@ -1,0 +1,515 @@
+// The parts that do no I/O, given literal and seeded random input. They share one translation unit
+// because GoogleTest takes longer to compile than all of them take to run.
+
+#include <algorithm>
+#include <random>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "client/url.hpp"
+#include "deployment/slot.hpp"
+#include "deployment/slot_map.hpp"
+#include "deployment/vote.hpp"
+#include "lease/timing.hpp"
+#include "redis/handshake.hpp"
+#include "redis/server_error.hpp"
+#include "redis/tls.hpp"
+
+namespace redlock::detail {
+namespace {
+
+using Cases = std::initializer_list<std::pair<std::string, std::string>>;
+
+class Dice {
+public:
+    std::size_t below(std::size_t bound) { return random_() % bound; }
+    std::string text(std::string_view letters, std::size_t longest) {
+        std::string result(below(longest + 1), ' ');
+        for (char& letter : result) letter = letters[below(letters.size())];
+        return result;
+    }
+
+private:
+    std::mt19937_64 random_{1};
+};
+
+std::string repeated(const std::string& text, std::size_t times) {
+    std::string result;
+    while (times-- > 0) result += text;
+    return result;
+}
+
+// URLs
+
+/// The location as `user:password@servers db`, or the message that refuses it.
+std::string reading_of(const std::string& url) {
+    try {
+        const Location at = parse_url(url, {});
+        return at.credentials.user + ':' + at.credentials.password + '@' + at.label() + ' ' +
+               std::to_string(at.database);
+    } catch (const Error& error) {
+        EXPECT_EQ(error.errc(), Errc::invalid_argument);
+        return error.what();
+    }
+}
+
+TEST(Url, IsReadAsPeopleTypeIt) {
+    for (const auto& [url, reading] : Cases{
+             {"localhost", ":@localhost:6379 0"},
+             {"10.0.0.1:7000", ":@10.0.0.1:7000 0"},
+             {"  REDIS://Cache.Example:6380/ \n", ":@cache.example:6380 0"},
+             {"redis://host/3/", ":@host:6379 3"},
+             {"redis://host/?DB=4&", ":@host:6379 4"},
+             {"redis://[::1]", ":@[::1]:6379 0"},
+             {"redis://[FE80::1%25eth0]:1", ":@[fe80::1%eth0]:1 0"},
+             {"redis://:Secret@host", ":Secret@host:6379 0"},
+             {"redis://Me:p@ss:w#rd@host:65535", "Me:p@ss:w#rd@host:65535 0"},
+             {"redis://m%3Ae:%2f%3F%25@host", "m:e:/?%@host:6379 0"},
+             {"unix:///run/Redis%20A.sock", ":@/run/Redis A.sock 0"},
+             {"unix://me:pw@/run/a@b.sock?db=2", "me:pw@/run/a@b.sock 2"},
+             {"redis+sentinel://:pw@a, b:1/Main/2", ":pw@a:26379,b:1/Main 2"},
+             {"Redis+Cluster://a:1,b,/", ":@a:1,b:6379 0"},
+         }) {
+        EXPECT_EQ(reading_of(url), reading) << url;
+    }
+}
+
+TEST(Url, ThatIsMalformedIsRefusedWithTheCause) {
+    for (const auto& [url, cause] : Cases{
+             {" ", "it is empty"},
+             {std::string(16'385, 'a'), "longer than 16,384"},
+             {"http://host", "its scheme"},
+             {"redis:host:6379", "a scheme as redis://"},
+             {"redis://user:pa/ss@host", "%2F"},
+             {"redis://", "no host"},
+             {"redis://a b", "not a host name"},
+             {"redis://[a%0ab]", "not a host name"},
+             {std::string(256, 'a'), "not a host name"},
+             {"redis://::1", "in brackets"},
+             {"redis://[::1", "closing ]"},
+             {"host:", "its port"},
+             {"host:0", "its port"},
+             {"host:65536", "its port"},
+             {"host/-1", "its database"},
+             {"host/2147483648", "its database"},
+             {"redis://password@host", ":password@"},
+             {"redis://:100%@host", "%25"},
+             {"redis://a,b", "several hosts"},
+             {"redis://host?timeout=1", "unknown setting"},
+             {"redis://host?ca_file=ca.pem", "rediss"},
+             {"redis+sentinel://a,b/", "master's name"},
+             {"redis+cluster://a/1", "only database 0"},
+             {"unix://redis.sock", "whole path"},
+             {"unix:///" + std::string(200, 'a'), "too long"},
+         }) {
+        EXPECT_PRED2(contains, reading_of(url), cause) << url;
+    }
+}
+
+TEST(Url, TakesThePlaceOfTheOptionsThatItNames) {
+    ClientOptions options;
+    options.credentials = {"user", "old"};
+    options.sentinel_credentials = {"watcher", "old"};
+    options.tls.ca_file = "old.pem";
+    options.tls.server_name = "name";
+
+    EXPECT_EQ(parse_url("host", options).credentials.password, "old");
+    EXPECT_FALSE(parse_url("host", options).tls);
+    const Location at = parse_url("redis+sentinel://:a@host/main?sentinel_password=b", options);
+    EXPECT_EQ(at.credentials.user + ':' + at.credentials.password, ":a");
+    EXPECT_EQ(at.sentinel_credentials.user + ':' + at.sentinel_credentials.password, "watcher:b");
+    if (!TlsContext::supported()) return;
+    const TlsOptions tls = parse_url("rediss://host?ca_file=New.pem", options).tls.value();
+    EXPECT_EQ(tls.ca_file + ' ' + tls.server_name, "New.pem name");
+}
+
+// Messages quote a location's label, so a misread password must not end up there either.
+TEST(Url, NeverShowsAPasswordThatWasNotEscaped) {
+    Dice dice;
+    for (int i = 0; i < 5000; ++i) {
+        const std::string password = dice.text("1/?#@:%,[ ", 3) + "zq" + dice.text("1/?#@:%,]", 3);
+        for (const char* scheme : {"redis://", "redis+cluster://", "redis+sentinel://"}) {
+            const std::string url = scheme + ("user:" + password) + "@host:1/0";
+            std::string shown;
+            try {
+                shown = parse_url(url, {}).label();
+            } catch (const Error& error) {
+                shown = error.what();
+            }
+            ASSERT_FALSE(contains(shown, "zq")) << url << " shows " << shown;
+        }
+    }
+}
+
+TEST(Url, OfAQuorumNamesEachSingleServerOnce) {
+    EXPECT_EQ(parse_quorum({"a", "a:6380", "unix:///a"}, {}).size(), 3U);
+    EXPECT_THROW(parse_quorum({}, {}), Error);
+    EXPECT_THROW(parse_quorum({"a", "redis://A:6379/1"}, {}), Error);
+    EXPECT_THROW(parse_quorum({"a", "redis+cluster://b"}, {}), Error);
+    std::vector<std::string> urls;
+    while (urls.size() < 64) urls.push_back("a:" + std::to_string(urls.size() + 1));
+    EXPECT_EQ(parse_quorum(urls, {}).size(), 64U);
+    urls.emplace_back("b");
+    EXPECT_THROW(parse_quorum(urls, {}), Error);
+}
+
+// Replies
+
+std::string wire_of(const Reply& reply) {
+    switch (reply.type) {
+        case Reply::Type::nil: return "$-1\r\n";
+        case Reply::Type::integer: return ':' + std::to_string(reply.integer) + "\r\n";
+        case Reply::Type::error: return '-' + reply.text + "\r\n";
+        case Reply::Type::text:
+            return '$' + std::to_string(reply.text.size()) + "\r\n" + reply.text + "\r\n";
+        case Reply::Type::array: break;
+    }
+    std::string wire = '*' + std::to_string(reply.items.size()) + "\r\n";
+    for (const Reply& item : reply.items) wire += wire_of(item);
+    return wire;
+}
+
+Reply number(std::int64_t value) { return {Reply::Type::integer, value}; }
+Reply text(std::string value) { return {Reply::Type::text, 0, std::move(value)}; }
+Reply error(std::string value) { return {Reply::Type::error, 0, std::move(value)}; }
+Reply array(std::vector<Reply> items) { return {Reply::Type::array, 0, {}, std::move(items)}; }
+
+Reply random_reply(Dice& dice, int depth) {
+    switch (dice.below(depth > 0 ? 6 : 4)) {
+        case 0: return {};
+        case 1: return number(static_cast<std::int64_t>(dice.below(SIZE_MAX)));
+        case 2: return error(dice.text("ERR $*", 6));
+        case 3: return text(dice.text({"a\r\n\0*", 5}, 6));
+        default: break;
+    }
+    std::vector<Reply> items(dice.below(4));
+    for (Reply& item : items) item = random_reply(dice, depth - 1);
+    return array(std::move(items));
+}
+
+/// The replies in their wire form, and then "broken" if the parser is.
+std::string parsed(std::initializer_list<std::string_view> chunks) {
+    ReplyParser parser;
+    std::string result;
+    for (const std::string_view chunk : chunks) {
+        parser.feed(chunk);
+        while (const auto reply = parser.next()) result += wire_of(*reply);
+    }
+    return parser.broken() ? result + "broken" : result;
+}
+
+TEST(ReplyParser, ReadsRepliesSplitAtAnyByte) {
+    Dice dice;
+    for (int i = 0; i < 150; ++i) {
+        std::string wire = wire_of(random_reply(dice, 3));
+        wire += wire_of(random_reply(dice, 3));
+        const std::string_view all = wire;
+        for (std::size_t cut = 0; cut <= all.size(); ++cut) {
+            ASSERT_EQ(parsed({all.substr(0, cut), all.substr(cut)}), wire) << cut;
+        }
+    }
+}
+
+TEST(ReplyParser, GivesNothingMoreAfterBytesThatAreNotResp2) {
+    for (const char* bytes : {"HTTP/1.1 200 OK\r\n", "$x\r\n", "$-2\r\n", "*-2\r\n", ":1x\r\n",
+                              ":99999999999999999999\r\n", "%0\r\n", "*1\r\n#t\r\n"}) {
+        EXPECT_EQ(parsed({":1\r\n", bytes, ":2\r\n"}), ":1\r\nbroken") << bytes;
+    }
+}
+
+TEST(ReplyParser, LimitsNesting) {
+    const std::string deepest = repeated("*1\r\n", ReplyParser::max_depth) + ":1\r\n";
+    EXPECT_EQ(parsed({deepest}), deepest);
+    EXPECT_EQ(parsed({"*1\r\n", deepest}), "broken");
+    EXPECT_EQ(parsed({repeated("*1\r\n", 100'000)}), "broken");
+}
+
+TEST(ReplyParser, LimitsTheItemsOfOneReplyBeforeTheyArrive) {
+    EXPECT_EQ(parsed({"*1\r\n:1\r\n*500000\r\n"}), "*1\r\n:1\r\n");
+    for (const char* header :
+         {"*500001\r\n", "*300000\r\n*300000\r\n", "*2147483647\r\n", "*9223372036854775807\r\n"}) {
+        EXPECT_EQ(parsed({header}), "broken") << header;
+    }
+}
+
+TEST(ReplyParser, LimitsTheBytesOfOneReply) {
+    const std::string half(ReplyParser::max_bytes / 2, 'a');
+    EXPECT_EQ(parsed({"+", half, half}), "broken");
+    EXPECT_EQ(parsed({"$2000000000\r\n", half, half}), "broken");
+    const std::string large = wire_of(text(half));
+    EXPECT_EQ(parsed({large, large, large}).size(), 3 * large.size());
+}
+
+// Votes
+
+using Say = Vote::Say;
+using Result = Verdict::Result;
+using Patience = Verdict::Wait;
+
+/// A letter a server: `Y` yes, `y` yes but young, `b` yes but born in the round, `N` no, `F`
+/// failed, `A` refused the login, `.` pending.
+Votes votes(std::string_view letters) {
+    Votes result;
+    for (const char letter : letters) {
+        Vote& vote = result.emplace_back();
+        if (letter == 'Y' || letter == 'y' || letter == 'b') vote.say = Say::yes;
+        if (letter == 'N') vote.say = Say::no;
+        if (letter == 'F') vote = failed({Errc::unavailable, "down"});
+        if (letter == 'A') vote = failed({Errc::auth, "refused"});
+        vote.young = letter == 'y' || letter == 'b';
+        vote.newborn = letter == 'b';
+    }
+    return result;
+}
+
+void expect_verdict(Verdict (*judge)(const Votes&), std::initializer_list<const char*> rounds,
+                    Result result, Patience wait) {
+    for (const char* round : rounds) {
+        EXPECT_EQ(judge(votes(round)).result, result) << round;
+        EXPECT_EQ(judge(votes(round)).wait, wait) << round;
+    }
+}
+
+TEST(Vote, AGrantNeedsAMajorityOfOldServersOrAllOfTheYoung) {
+    expect_verdict(judge_grant, {"Y", "YYN", "YYy", "YYYFF", "yyy"}, Result::yes,
+                   Patience::no_longer);
+    expect_verdict(judge_grant, {"YY."}, Result::yes, Patience::briefly);
+    expect_verdict(judge_grant, {"N", "NN.", "YYNN", "YNF", "yyN"}, Result::no,
+                   Patience::no_longer);
+    expect_verdict(judge_grant, {"YN."}, Result::no, Patience::patiently);
+    expect_verdict(judge_grant, {"F", "YFF", "NFF", "Yyy", "yyF"}, Result::unknown,
+                   Patience::no_longer);
+    expect_verdict(judge_grant, {"Y..", "yy.", "YF."}, Result::unknown, Patience::fully);
+}
+
+TEST(Vote, ARenewalCountsYoungServersThatAreOlderThanItself) {
+    expect_verdict(judge_confirmation, {"YY.", "Yy.", "yyN"}, Result::yes, Patience::no_longer);
+    expect_verdict(judge_confirmation, {"NN."}, Result::no, Patience::no_longer);
+    expect_verdict(judge_confirmation, {"YbF", "YNF"}, Result::unknown, Patience::no_longer);
+    expect_verdict(judge_confirmation, {"Yb.", "YN."}, Result::unknown, Patience::fully);
+}
+
+TEST(Vote, AReleaseWaitsForEveryServerThatWorks) {
+    expect_verdict(judge_release, {"YY."}, Result::yes, Patience::patiently);
+    expect_verdict(judge_release, {"YNN"}, Result::no, Patience::no_longer);
+    expect_verdict(judge_release, {"YNF"}, Result::unknown, Patience::no_longer);
+}
+
+TEST(Vote, TheSecondRoundIsSkippedOnlyIfEveryGrantCounts) {
+    for (const char* round : {"Y", "YYY", "yyy"}) EXPECT_TRUE(is_unanimous(votes(round))) << round;
+    for (const char* round : {"YY.", "YYN", "YYy"}) {
+        EXPECT_FALSE(is_unanimous(votes(round))) << round;
+    }
+}
+
+TEST(Vote, ARefusedLoginEndsTheWaitOnlyIfNoMajorityIsLeft) {
+    EXPECT_EQ(explain(votes("YAF")).code, Errc::unavailable);
+    EXPECT_EQ(explain(votes("YAA")).code, Errc::auth);
+    EXPECT_PRED2(contains, explain(votes("YFF")).message,
+                 "1 of 3 servers agreed, and 2 are needed");
+    EXPECT_PRED2(contains, explain(votes("Yyy")).message, "restart_guard");
+}
+
+TEST(Vote, IsReadFromAScriptsReply) {
+    const Vote again = read_vote({array({number(2), number(7), number(9)})});
+    EXPECT_TRUE(again.say == Say::yes && again.repeated && again.token == 7 && again.counter == 9);
+    const Vote busy = read_vote({array({number(0), number(40), number(3)})});
+    EXPECT_TRUE(busy.say == Say::no && busy.changes_in == 40ms && busy.seat == 3);
+    EXPECT_FALSE(read_vote({array({number(0), number(-1), number(-1)})}).changes_in);
+    EXPECT_EQ(read_vote({array({number(-1), text("permits=2")})}).failure.code, Errc::conflict);
+
+    for (const Reply& nonsense :
+         {Reply{}, text("OK"), number(-1), number(token_bound), array({}), array({number(1)}),
+          array({number(3), number(1), number(1)}), array({number(1), number(9), number(7)})}) {
+        EXPECT_EQ(read_vote({nonsense}).failure.code, Errc::protocol) << wire_of(nonsense);
+    }
+}
+
+TEST(Vote, TokensRiseWhicheverMajorityGrantsAndWhateverItsClocksSay) {
+    Dice dice;
+    for (std::size_t servers = 1; servers <= 7; ++servers) {
+        std::vector<std::uint64_t> counters(servers);
+        std::uint64_t last = 0;
+        for (int grant = 0; grant < 1000; ++grant) {
+            const std::size_t absent = dice.below(servers - majority_of(servers) + 1);
+            const std::size_t first = dice.below(servers);
+            Votes round(servers);
+            for (std::size_t i = absent; i < servers; ++i) {
+                const std::size_t server = (first + i) % servers;
+                counters[server] += 1 + (dice.below(4) == 0 ? dice.below(1000) : 0);
+                round[server].say = Say::yes;
+                round[server].token = round[server].counter = counters[server];
+            }
+            const std::uint64_t token = choose_token(round);
+            ASSERT_GT(token, std::exchange(last, token));
+            if (is_unanimous(round)) {
+                ASSERT_GE(stored_token(round), token);
+                continue;
+            }
+            for (std::size_t i = 0; i < majority_of(servers); ++i) {
+                std::uint64_t& counter = counters[(first + absent + i) % servers];
+                counter = std::max(counter, token);
+            }
+        }
+    }
+}
+
+TEST(Vote, TheSeatMostOfferedIsTakenIfItCanWin) {
+    Votes round = votes("NNNNN");
+    round[0].seat = 1;
+    round[1].seat = 2;
+    EXPECT_FALSE(offered_seat(round));
+    round[2].seat = 2;
+    EXPECT_TRUE(offered_seat(round) == 2);
+}
+
+// Timing
+
+TEST(Timing, ALeaseLosesOnePercentAndTwoMilliseconds) {
+    EXPECT_EQ(valid_until(Time{5s}, 30s), Time{34'698ms});
+}
+
+TEST(Timing, AnExtensionCoversItsDriftAndARenewalIsDueByAThird) {
+    Dice dice;
+    for (int i = 0; i < 10'000; ++i) {
+        const Time sent{Duration{dice.below(1ULL << 55U)}};
+        const Duration lease = 10ms + Duration{dice.below(1ULL << (20 + dice.below(32)))};
+        ASSERT_GE(valid_until(sent, with_drift(lease)), sent + lease);
+        ASSERT_LE(next_renewal(sent, lease), sent + lease / 3);
+        ASSERT_GE(next_renewal(sent, lease), sent + lease / 3 - lease / 100);
+    }
+}
+
+TEST(Timing, PausesDoubleUpToTheLongest) {
+    EXPECT_EQ(doubled(10ms, 1, 1s), 10ms);
+    EXPECT_EQ(doubled(10ms, 4, 1s), 80ms);
+    EXPECT_EQ(doubled(10ms, UINT32_MAX, 1s), 1s);
+}
+
+// Slots
+
+TEST(Slot, IsThatOfTheFirstHashTagOrTheWholeKey) {
+    EXPECT_EQ(slot_of("123456789"), 0x31c3);  // The check value of CRC-16/XMODEM.
+    EXPECT_EQ(slot_of("lock:{123456789}x"), 0x31c3);
+    for (const auto& [key, part] :
+         Cases{{"{a}{b}", "a"}, {"{{a}}", "{a"}, {"a{}{b}", "a{}{b}"}, {"}{", "}{"}, {"", ""}}) {
+        EXPECT_EQ(hashed_part(key), part) << key;
+    }
+}
+
+TEST(Slot, HasTheSmallestNumberInItAsItsTag) {
+    EXPECT_EQ(tag_of(0), 3560U);
+    for (std::uint16_t slot = 0; slot < slot_count; ++slot) {
+        ASSERT_EQ(slot_of(std::to_string(tag_of(slot))), slot);
+    }
+    for (std::uint32_t tag = 0; tag < 110'000; ++tag) {
+        ASSERT_LE(tag_of(slot_of(std::to_string(tag))), tag);
+    }
+}
+
+TEST(SlotMap, LeavesOutRangesThatMakeNoSense) {
+    const auto node = [](const char* host, int port) { return array({text(host), number(port)}); };
+    const Reply map = array({
+        array({number(5), number(16'383), node("", 2), node("replica", 3)}),
+        array({number(0), number(16'384), node("a", 1)}),
+        array({number(-1), number(4), node("a", 1)}),
+        array({number(4), number(3), node("a", 1)}),
+        array({number(0), number(4), node("?", 1), node("replica", 3)}),
+        array({number(0), number(4), node("a", 65'536)}),
+        text("junk"),
+    });
+    const std::vector<SlotRange> ranges = read_slot_map(map, {"asked", 1});
+    ASSERT_EQ(ranges.size(), 1U);
+    EXPECT_TRUE(ranges[0].first == 5 && ranges[0].last == 16'383);
+    EXPECT_EQ(Location({{}, ranges[0].servers}).label(), "asked:2,replica:3");
+}
+
+TEST(SlotMap, ReadsRedirections) {
+    for (const auto& [reply, meaning] : Cases{{"MOVED 1 a:2", "moved a:2"},
+                                              {"ASK 1 ::1:2", "ask [::1]:2"},
+                                              {"MOVED 1 :2", "moved asked:2"},
+                                              {"MOVED 1 ?:2", ""},
+                                              {"MOVED 1 a:0", ""},
+                                              {"MOVED ", ""},
+                                              {"ERR a:2", ""}}) {
+        const auto way = read_redirect(reply, {"asked", 1});
+        EXPECT_EQ(way ? (way->for_good ? "moved " : "ask ") + way->to.label() : "", meaning);
+    }
+}
+
+// The handshake and errors
+
+TEST(Handshake, LogsInAndLearnsWhatTheServerIs) {
+    Handshake handshake{{"me", "a b\r\n"}, 2};
+    EXPECT_EQ(handshake.commands(), wire_of(array({text("AUTH"), text("me"), text("a b\r\n")})) +
+                                        wire_of(array({text("HELLO"), text("2")})) +
+                                        wire_of(array({text("SELECT"), text("2")})) +
+                                        wire_of(array({text("INFO")})));
+    for (const Reply& reply : {text("OK"),
+                               array({text("version"), text("7.2.4"), text("mode"),
+                                      text("standalone"), text("role"), text("replica")}),
+                               text("OK"), text("# Server\r\nuptime_in_seconds:31\r\n")}) {
+        ASSERT_FALSE(handshake.finished());
+        EXPECT_FALSE(handshake.read(reply));
+    }
+    EXPECT_TRUE(handshake.finished());
+    const ServerInfo& server = handshake.server();
+    EXPECT_TRUE(server.replica && server.mode == "standalone" && server.major_version == 7);
+    EXPECT_TRUE(server.uptime() == 30s);
+}
+
+TEST(Handshake, DoesWithoutHelloAndInfo) {
+    Handshake handshake{{}, 0};
+    EXPECT_FALSE(handshake.read(error("ERR unknown command 'HELLO'")));
+    EXPECT_FALSE(handshake.read(error("NOPERM this user has no permissions to run 'info'")));
+    EXPECT_TRUE(handshake.finished());
+    EXPECT_FALSE(handshake.server().uptime());
+}
+
+TEST(Handshake, FailsWithTheCauseAndWithoutThePassword) {
+    const auto first = [](const char* password, const Reply& reply) {
+        return Handshake{{"", password}, 0}.read(reply).value();
+    };
+    const Failure echoed = first("secret", error("ERR unknown command AUTH secret"));
+    EXPECT_EQ(echoed.code, Errc::auth);
+    EXPECT_FALSE(contains(echoed.message, "secret"));
+    EXPECT_EQ(first("", error("NOAUTH Authentication required")).code, Errc::auth);
+    EXPECT_EQ(first("", error("LOADING")).code, Errc::unavailable);
+    EXPECT_EQ(first("", number(1)).code, Errc::protocol);
+}
+
+TEST(ServerError, SaysWhetherToRetryAndWhetherTheCommandMayHaveRun) {
+    struct Case {
+        const char* reply;
+        Errc code;
+        Effect effect;
+    };
+    for (const auto& [reply, code, effect] : std::initializer_list<Case>{
+             {"WRONGPASS invalid", Errc::auth, Effect::none},
+             {"NOPERM no permissions", Errc::auth, Effect::none},
+             {"ERR ACL failure in script", Errc::auth, Effect::unknown},
+             {"ERR Error running script: -READONLY You can't", Errc::unavailable, Effect::none},
+             {"LOADING the dataset", Errc::unavailable, Effect::none},
+             {"CLUSTERDOWN", Errc::unavailable, Effect::none},
+             {"ERR max number of clients reached", Errc::unavailable, Effect::none},
+             {"NOREPLICAS Not enough", Errc::unavailable, Effect::unknown},
+             {"ERR Error running script: -OOM command", Errc::server, Effect::unknown},
+             {"MISCONF cannot persist", Errc::server, Effect::unknown},
+         }) {
+        EXPECT_EQ(classify_error(reply).code, code) << reply;
+        EXPECT_EQ(classify_error(reply).effect, effect) << reply;
+    }
+}
+
+TEST(ServerError, IsQuotedShortPrintableAndWithoutArguments) {
+    EXPECT_PRED2(contains, classify_error("ERR \x1b[2J").message, "ERR \\x1b[2J");
+    EXPECT_LT(classify_error(std::string(100'000, 'a')).message.size(), 300U);
+    const Failure unknown = classify_error("ERR unknown command, with args beginning with: owner");
+    EXPECT_FALSE(contains(unknown.message, "owner"));
+}
+
+}  // namespace
+}  // namespace redlock::detail
