@@ -169,8 +169,8 @@ void judge_quorum(const std::vector<Examination>& servers, std::vector<Finding>&
     }
     if (servers.size() < 3 || servers.size() % 2 == 0) {
         findings.push_back(warning("independence",
-                                   "a quorum of " + all + " outlasts the failure of only " +
-                                       std::to_string((servers.size() - 1) / 2),
+                                   "a quorum of " + all + " stops with " +
+                                       std::to_string((servers.size() + 1) / 2) + " down",
                                    "use an odd number of servers, three or more"));
     }
 }
