@@ -1,0 +1,31 @@
+find_package(Lua51 QUIET)
+if(NOT LUA51_FOUND)
+    message(STATUS "No Lua 5.1 (liblua5.1-0-dev): the simulation is left out")
+    return()
+endif()
+
+add_library(simulation STATIC
+    checker.cpp lua.cpp network.cpp plan.cpp process.cpp resp.cpp server.cpp simulation.cpp
+    store.cpp user.cpp)
+target_include_directories(simulation PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_include_directories(simulation SYSTEM PRIVATE ${LUA_INCLUDE_DIR})
+target_link_libraries(simulation PUBLIC redlock_objects PRIVATE ${LUA_LIBRARIES})
+set_target_properties(simulation PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+redlock_warnings(simulation)
+
+add_executable(simulate main.cpp)
+target_link_libraries(simulate PRIVATE simulation redlock_objects)
+redlock_warnings(simulate)
+
+redlock_add_test(sim_model_test model_test.cpp)
+target_link_libraries(sim_model_test PRIVATE simulation redlock_objects)
+
+set(seeds_per_shard 2500)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+    set(seeds_per_shard 100)
+endif()
+foreach(shard RANGE 3)
+    math(EXPR first "${shard} * ${seeds_per_shard}")
+    add_test(NAME simulate.${shard} COMMAND simulate ${first} ${seeds_per_shard})
+    set_tests_properties(simulate.${shard} PROPERTIES LABELS sim TIMEOUT 600)
+endforeach()

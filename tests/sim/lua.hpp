@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "redis/request.hpp"
+#include "sim/store.hpp"
+
+namespace redlock::sim {
+
+/// Compiled Lua, which runs as it would in Redis. All programs share one interpreter, so only one
+/// thread may use them.
+class Program {
+public:
+    /// Throws if `source` does not compile.
+    explicit Program(std::string_view source);
+
+    /// `command` is a whole EVAL or EVALSHA.
+    Reply run(Store& store, const Words& command) const;
+
+private:
+    int reference_;
+};
+
+struct LockScript {
+    std::string name;
+    const detail::Script& script;
+    Program program;
+};
+
+/// The library's own, compiled once: acquire, renew, fence and release of each kind in turn.
+const std::vector<LockScript>& lock_scripts();
+
+}  // namespace redlock::sim

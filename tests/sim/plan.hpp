@@ -1,0 +1,37 @@
+#pragma once
+
+#include <vector>
+
+#include "sim/checker.hpp"
+
+namespace redlock::sim {
+
+/// No lease, extension or period is longer.
+inline constexpr Millis restart_guard = 1500ms;
+
+/// The setting of a run, drawn from its seed.
+struct Plan {
+    enum class Theme { mutex, recursive, shared, semaphore, multi, period, hand_off, pool, mixed };
+
+    explicit Plan(World& world);
+
+    /// What the threads of one client choose from.
+    std::vector<Want> draw_wants(World& world) const;
+
+    Theme theme;
+    std::size_t servers;
+    std::size_t clients;
+    /// Nothing fails, so no call may either.
+    bool calm;
+    /// The servers have only just started.
+    bool fresh;
+    /// The most by which the servers' clocks differ at the start.
+    Duration skew;
+    Millis lease;
+    std::size_t permits;
+    Millis period;
+    OnCrash on_crash;
+    Weather weather{};
+};
+
+}  // namespace redlock::sim
