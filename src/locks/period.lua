@@ -10,9 +10,10 @@ function vacancy()
   return 0, theirs and string.find(theirs, '^period=') and count_live() > 0 and theirs
 end
 
-function other_seat()
+-- A run under way keeps its period, however long it takes.
+function other_seat(refilling)
   local current = math.floor(now_ms() / length)
-  return current ~= tonumber(seat) and current
+  return not refilling and current ~= tonumber(seat) and current
 end
 
 -- It is free only when the run and the period are both over.
