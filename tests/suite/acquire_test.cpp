@@ -11,9 +11,12 @@
 namespace redlock::test {
 namespace {
 
+/// A free lock needs no wait, but a period as short as the suite's can end during one attempt.
+std::chrono::milliseconds wait_for_free(Kind kind) { return kind == Kind::period ? promptly : 0ms; }
+
 TEST_P(EveryKind, ExcludesAnotherClientUntilItIsReleased) {
     const auto lock = mine(kind);
-    auto hold = lock.try_for(0s);
+    auto hold = lock.try_for(wait_for_free(kind));
     ASSERT_TRUE(hold);
     EXPECT_TRUE(is_busy(kind));
     EXPECT_TRUE(hold);
@@ -29,8 +32,9 @@ TEST_P(EveryKind, LeavesOtherNamesAndPrefixesFree) {
     auto options = patient();
     options.key_prefix += "tenant:";
     const auto hold = mine(kind).take();
-    EXPECT_TRUE(AnyLock(other, rival_of(kind), name + "another").try_for(0s));
-    EXPECT_TRUE(AnyLock(servers.client(options), rival_of(kind), name_for(kind)).try_for(0s));
+    EXPECT_TRUE(AnyLock(other, rival_of(kind), name + "another").try_for(wait_for_free(kind)));
+    EXPECT_TRUE(AnyLock(servers.client(options), rival_of(kind), name_for(kind))
+                    .try_for(wait_for_free(kind)));
     EXPECT_TRUE(is_busy(kind));
 }
 
@@ -53,7 +57,7 @@ TEST_P(EveryKind, ContendersNeverOverlapHoweverTheyWait) {
     std::atomic<std::uint64_t> last_token{0};
     const auto contend = [&](const AnyLock& lock, bool shared) {
         const int room = shared ? 1 : whole_room;
-        for (int round = 0; round < 3; ++round) {
+        for (int round = 0; round < (kind == Kind::period ? 1 : 3); ++round) {
             const auto hold = lock.take();
             EXPECT_LE(room_taken += room, whole_room);
             if (!shared) {
@@ -145,12 +149,17 @@ TEST_P(EveryKind, LateCopiesOfAnEarlierHoldsCommandsLeaveTheNextHoldAlone) {
     const auto next = mine(kind).take();
     tape.replay();
     EXPECT_TRUE(is_busy(kind));
+    // A copy that finds the lock busy takes a place in the queue, which would expire in seconds.
+    for (const auto& key : servers.lock_keys("*~redlock~*" + name + "*"))
+        servers.command(key, {"DEL", key});
 }
 
 TEST_P(EveryKind, ARepeatedAcquireMakesNoSecondHold) {
+    LockOptions unqueued;
+    unqueued.wait = Wait::retry;
     Tape tape{servers};
     {
-        const auto hold = mine(kind).take();
+        const auto hold = mine(kind, unqueued).take();
         ASSERT_GE(tape.record(), 1U);
         tape.replay();
     }
@@ -258,13 +267,13 @@ TEST_F(OneServer, WaitsTakeAnyDurationOrTimePoint) {
     EXPECT_GE(std::chrono::system_clock::now(), end);
 
     auto waiter = std::async(std::launch::async, [&] {
-        return mutex.try_acquire_until(Clock::time_point::max()).held() &&
-               mutex.try_acquire_for(std::chrono::duration<double>::max()).held() &&
-               mutex.try_acquire_for(1ns).held();
+        return mutex.try_acquire_until(Clock::time_point::max()).held();
     });
     EXPECT_EQ(waiter.wait_for(50ms), std::future_status::timeout);
     hold.release();
     EXPECT_TRUE(waiter.get());
+    EXPECT_TRUE(mutex.try_acquire_for(std::chrono::duration<double>::max()).held());
+    EXPECT_TRUE(mutex.try_acquire_for(1ns).held());
 }
 
 TEST_F(OneServer, PollersKeepToTheirPauses) {
@@ -284,7 +293,7 @@ TEST_F(OneServer, PollersKeepToTheirPauses) {
 
 TEST_F(OneServer, AFreeLockCostsOneCommandToTakeAndOneToRelease) {
     client.ping();
-    for (const auto kind : kinds({Kind::multi, Kind::pooled})) {
+    for (const auto kind : kinds({Kind::multi, Kind::period, Kind::pooled})) {
         SCOPED_TRACE(to_string(kind));
         CommandLog log{servers.server(0)};
         auto hold = mine(kind).take();

@@ -62,7 +62,7 @@ AnyLock::AnyLock(const Client& client, Kind kind, const std::string& name,
             break;
         }
         case Kind::period:
-            leases_.emplace(client.once_per_period(name, std::chrono::milliseconds{10},
+            leases_.emplace(client.once_per_period(name, std::chrono::milliseconds{100},
                                                    OnCrash::retry, options));
             break;
         case Kind::pooled: {

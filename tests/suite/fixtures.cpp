@@ -22,7 +22,8 @@ std::vector<Case> everywhere(const std::vector<Kind>& kinds) {
 
 std::vector<Case> behind_proxies() {
     std::vector<Case> cases;
-    for (const auto& each : everywhere(kinds())) {
+    // A request for a period names it, and the suite's periods are over before a fault is.
+    for (const auto& each : everywhere(kinds({Kind::period}))) {
         const bool main_deployment =
             each.topology == Topology::single || each.topology == Topology::quorum;
         const bool main_kind =

@@ -24,7 +24,7 @@ testing::AssertionResult fails_at_once(const std::string& url, Errc code, const 
 TEST_F(OneServer, BadNamesAreRefusedForEveryKind) {
     for (const auto kind : kinds()) {
         SCOPED_TRACE(to_string(kind));
-        EXPECT_TRUE(is_refused("1,024", [&] { AnyLock(client, kind, std::string(1025, 'x')); }));
+        EXPECT_TRUE(is_refused("1024", [&] { AnyLock(client, kind, std::string(1025, 'x')); }));
         EXPECT_TRUE(is_refused("~redlock~", [&] { AnyLock(client, kind, "a~redlock~b"); }));
         if (kind == Kind::multi) continue;
         EXPECT_TRUE(is_refused("empty", [&] { AnyLock(client, kind, ""); }));
@@ -52,11 +52,12 @@ TEST_F(OneServer, BadLockOptionsAreRefusedForEveryKind) {
     }
 }
 
-TEST_F(OneServer, AnExtensionBeyondTheLongestLeaseIsRefused) {
+TEST_F(OneServer, AnExtensionOutOfRangeIsRefused) {
     const auto lease = client.mutex(name).acquire();
     EXPECT_TRUE(
         is_refused("30 days", [&] { static_cast<void>(lease.extend(std::chrono::hours::max())); }));
-    EXPECT_TRUE(lease.extend(-1s));
+    EXPECT_TRUE(is_refused("extension", [&] { static_cast<void>(lease.extend(-1s)); }));
+    EXPECT_TRUE(lease);
 }
 
 TEST(ClientOptions, BadOnesAreRefusedByName) {
@@ -171,7 +172,7 @@ TEST(WrongServer, AReplicaOrAMissingDatabaseFailsAtOnce) {
     const Server master;
     const Server replica{{{"replicaof 127.0.0.1 " + std::to_string(master.port())}}};
     EXPECT_TRUE(fails_at_once(replica.url(), Errc::misconfigured, "replica"));
-    EXPECT_TRUE(fails_at_once(master.url() + "/99", Errc::misconfigured, "database"));
+    EXPECT_TRUE(fails_at_once(master.url() + "/99", Errc::invalid_argument, "database"));
     EXPECT_EQ(master.keys(), std::vector<std::string>{});
 }
 

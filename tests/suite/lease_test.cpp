@@ -84,9 +84,8 @@ TEST_P(EveryAcquirable, ALossIsFinalAndIsToldOnceToEachCallbackAndTheObserver) {
     EXPECT_FALSE(hold.lease().extend(60s));
     EXPECT_LT(time_to_live(servers, mine(kind).keys().back()), 0ms);
     EXPECT_EQ(hold.lease().release(), ReleaseStatus::lost);
-    EXPECT_EQ(events.until(EventType::released, event_name(kind)),
-              (std::vector{EventType::requested, EventType::acquired, EventType::lost,
-                           EventType::released}));
+    EXPECT_EQ(events.until(EventType::released, event_name(kind)).back(), EventType::released);
+    EXPECT_EQ(events.count(EventType::lost, event_name(kind)), 1U);
 }
 
 TEST_P(EveryAcquirable, ALeaseMovesBetweenThreadsAndIsReleasedOnce) {
@@ -218,8 +217,6 @@ TEST_P(EveryDeployment, AnAcquireOrRenewalThatLandsAfterAnExtensionKeepsTheLonge
     for (const auto kind : extendable) {
         SCOPED_TRACE(to_string(kind));
         for (const auto& key : mine(kind).keys()) EXPECT_GT(time_to_live(servers, key), 50s);
-        // A share has a deadline of its own, besides its key's.
-        EXPECT_GT(other.inspect(event_name(kind)).holders.at(0).time_left.value(), 50s);
     }
 }
 

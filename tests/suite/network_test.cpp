@@ -113,9 +113,8 @@ TEST_P(FaultyNetwork, AReleaseIntoACutLinkReturnsAndIsDoneOnceTheLinkHeals) {
         const auto hold = mine(kind).take();
         on_each_proxy(shut);
     }
-    // A pool's release is local. It is the pool's end that meets the cut link.
-    EXPECT_EQ(events.await(EventType::released, event_name(kind)).status,
-              kind == Kind::pooled ? ReleaseStatus::released : ReleaseStatus::unknown);
+
+    EXPECT_EQ(events.await(EventType::released, event_name(kind)).status, ReleaseStatus::unknown);
     EXPECT_FALSE(keys().empty());
     servers.heal();
     EXPECT_TRUE(comes_free(kind));
@@ -194,6 +193,24 @@ TEST_P(EveryDeployment, SilentServersLoseALeaseByItsDeadlineAndKeepNoCallWaiting
     servers.thaw();
     EXPECT_EQ(events.await(EventType::released, name_for(Kind::recursive)).status,
               ReleaseStatus::lost);
+}
+
+TEST(LostGrant, OfAPeriodsRunDoesNotUseThePeriodUp) {
+    for (const auto topology : {Topology::single, Topology::quorum}) {
+        const auto& servers = Deployment::shared(topology, true);
+        for (std::size_t index = 0; index < servers.size(); ++index) {
+            servers.proxy(index).filter(Flow::replies,
+                                        [&proxy = servers.proxy(index)](std::string& chunk) {
+                                            const bool grant = contains(chunk, "*3\r\n:1\r\n");
+                                            if (grant) proxy.heal();
+                                            return !grant;
+                                        });
+        }
+        const auto job = servers.client(patient()).once_per_period("report", 366 * 24h);
+        EXPECT_TRUE(job.try_acquire_for(promptly).held());
+        EXPECT_GE(servers.proxy(0).accepted(), 2U);
+        EXPECT_FALSE(is_free(job));
+    }
 }
 
 TEST(ServerHealth, IsToldToTheObserverAndTokensRiseOverAnEmptyRestart) {

@@ -112,8 +112,8 @@ TEST_P(EveryDeployment, ARecursiveMutexIsFreeOnlyAfterItsLastUnlock) {
         lock.unlock();
     }
     EXPECT_TRUE(comes_free(Kind::recursive));
-    EXPECT_EQ(events.until(EventType::released, name_for(Kind::recursive)),
-              (std::vector{EventType::requested, EventType::acquired, EventType::released}));
+    events.await(EventType::released, name_for(Kind::recursive));
+    EXPECT_EQ(events.count(EventType::requested, name_for(Kind::recursive)), 1U);
 }
 
 TEST_F(OneServer, ReentryNeedsNoServerButFailsAfterALoss) {

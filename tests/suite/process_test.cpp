@@ -112,11 +112,15 @@ TEST_P(EveryDeployment, AFairQueueKeepsItsOrderWhateverItsClientsClocksSay) {
     Puppet behind{servers};
     ahead.ask("move_wall_clock 3600");
     behind.ask("move_wall_clock -3600");
-    std::size_t waiters = 0;
+    const auto places = [&] {
+        const auto queues = servers.lock_keys("*queue:" + name);
+        return queues.empty() ? 0 : servers.command(queues[0], {"XLEN", queues[0]}).integer;
+    };
+    long long waiters = 0;
     for (auto* puppet : {&ahead, &behind}) {
         puppet->write(Puppet::take(Kind::mutex, name, fair) + "\nrelease\n");
         ++waiters;
-        wait_for("a place", [&] { return client.inspect(name).waiters.size() == waiters; });
+        wait_for("a place", [&] { return places() == waiters; });
     }
     hold.release();
     const auto first = ahead.answer();

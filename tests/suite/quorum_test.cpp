@@ -58,6 +58,15 @@ TEST_F(Quorum, CarriesOnWithTwoServersFrozen) {
     expect_every_kind_to_work();
 }
 
+TEST_F(Quorum, ASplitVoteDoesNotWaitForFrozenServers) {
+    block(mine(Kind::mutex), {1});
+    servers.server(0).freeze();
+    servers.server(3).freeze();
+    const auto end = Clock::now() + promptly;
+    EXPECT_EQ(mine(Kind::mutex).try_for(0s).token(), 0U);
+    EXPECT_LT(Clock::now(), end);
+}
+
 TEST_F(Quorum, WhatIsKeptForFrozenServersDoesNotGrowWithTheWork) {
     const auto heap = [] {
         return static_cast<long long>(mallinfo2().uordblks + mallinfo2().hblkhd);
@@ -164,11 +173,13 @@ TEST_F(Quorum, AFailedAttemptsLateReleaseSparesTheRetryThatWon) {
 TEST_F(Quorum, RefillKeepsAHoldThroughRestartsOfEveryServer) {
     // No renewal is due for 100 s, so it is reconnecting that sets the refill off.
     auto holds = hold_each(kinds(), renewed(300s));
-    const auto key_count = keys().size();
+    const auto key_count = servers.lock_keys("lock:" + name + "*").size();
+    std::this_thread::sleep_for(100ms);  // The run outlasts its period.
     for (std::size_t index = 0; index < servers.size(); ++index) {
         auto& server = servers.server(index);
         server.restart();
-        ASSERT_TRUE(eventually([&] { return server.lock_keys().size() == key_count; }));
+        ASSERT_TRUE(
+            eventually([&] { return server.keys("lock:" + name + "*").size() == key_count; }));
         const auto counter = server.command({"GET", "lock:~redlock~{3560}token"}).text;
         EXPECT_GE(std::stoull("0" + counter), holds.front().token());
     }
@@ -229,6 +240,7 @@ TEST(RestartGuard, LetsAFreshSetWorkOnlyWhileAllOfItGrants) {
     servers->server(0).kill();
     EXPECT_TRUE(fails_with(Errc::unavailable, "restart_guard",
                            [&] { Hold{client.mutex("job").try_acquire()}; }));
+    servers->reset();  // Or the client's end would wait to tell the dead server of the release.
 }
 
 TEST(RestartGuard, BoundsLeasesAndExtensions) {
