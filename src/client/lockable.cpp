@@ -100,7 +100,8 @@ bool matches(const ThreadHold& hold, const Target& target) {
 void step_aside(ThreadHolds& holds, Duration wait) {
     const Duration collision = std::exchange(holds.collision, {});
     if (collision == 0s || wait != Duration::max() || !holds.by_name.empty()) return;
-    const Duration longest = doubled(4 * collision + 100us, ++holds.collisions, 1s);
+    const Duration limit = std::clamp<Duration>(256 * collision, 250ms, 5s);
+    const Duration longest = doubled(4 * collision + 100us, ++holds.collisions, limit);
     std::this_thread::sleep_for(longest * static_cast<int>(os_random() % 16) / 16);
 }
 
