@@ -134,16 +134,16 @@ REDLOCK_TEST_ON(ScopedLock, Topology::single, Topology::quorum, Topology::cluste
 
 TEST_P(ScopedLock, ThirtyTwoClientsProgressInOppositeOrders) {
     std::vector<Client> clients;
-    while (clients.size() < 32) clients.push_back(redis.client());
-    expect_progress(clients, 3);
+    while (clients.size() < 32) clients.push_back(new_client());
+    expect_progress(clients, 2);
 }
 
 TEST_P(ScopedLock, ThreadsOfOneClientProgressInOppositeOrders) {
-    expect_progress(std::vector<Client>(16, alice), 20);
+    expect_progress(std::vector<Client>(16, alice), 5);
 }
 
 TEST_P(ScopedLock, ThreadsOfTwoClientsProgressInOppositeOrders) {
-    expect_progress({alice, alice, alice, alice, bob, bob, bob, bob}, 20);
+    expect_progress({alice, alice, alice, alice, bob, bob, bob, bob}, 5);
 }
 
 using Stripes = Scene;

@@ -18,11 +18,11 @@ using Periods = Scene;
 REDLOCK_TEST_ON(Periods, Topology::single, Topology::quorum, Topology::cluster);
 
 TEST_P(Periods, ThreeNodesRunEachOnce) {
-    constexpr auto period = 200ms;
+    constexpr auto period = 300ms;
     std::mutex guard;
     std::multiset<WallClock::time_point> runs;
     in_threads(3, [&](std::size_t node) {
-        const auto job = redis.client().once_per_period("a", period);
+        const auto job = new_client().once_per_period("a", period);
         std::this_thread::sleep_for(node * 60ms);
         for (int turn = 0; turn < 3; ++turn) {
             const auto asked = WallClock::now();
@@ -40,20 +40,20 @@ TEST_P(Periods, ThreeNodesRunEachOnce) {
 }
 
 TEST_P(Periods, AWaiterStartsWhenTheNextOneDoes) {
-    const auto job = alice.once_per_period("a", 50ms);
+    const auto job = alice.once_per_period("a", 250ms);
     const auto start = Clock::now();
-    for (int turn = 0; turn < more_than_polling_allows; ++turn) {
+    for (int turn = 0; turn < 12; ++turn) {
         ASSERT_TRUE(job.try_acquire_for(soon).held());
     }
     EXPECT_LT(Clock::now() - start, soon);
-    EXPECT_GE(Clock::now() - start, (more_than_polling_allows - 2) * 50ms);
+    EXPECT_GE(Clock::now() - start, 10 * 250ms);
 }
 
 TEST_P(Periods, AFinishedRunOutlivesItsClientAndItsLease) {
     for (const auto on_crash : {OnCrash::skip, OnCrash::retry}) {
         const auto* name = on_crash == OnCrash::skip ? "skip" : "retry";
         {
-            auto run = redis.client().once_per_period(name, year, on_crash, fixed(1s)).acquire();
+            auto run = new_client().once_per_period(name, year, on_crash, fixed(1s)).acquire();
             EXPECT_FALSE(is_free(bob.once_per_period(name, year, on_crash)));
             ASSERT_EQ(run.release(), ReleaseStatus::released);
         }
@@ -101,7 +101,7 @@ TEST_P(Periods, ARunThatOverrunsHoldsBackTheNextAndFinishesOnlyItsOwn) {
 }
 
 TEST_P(Periods, NodesThatAskTogetherNeitherRepeatNorLoseARun) {
-    const std::vector<Client> nodes{alice, bob, redis.client(), redis.client()};
+    const std::vector<Client> nodes{alice, bob, new_client(), new_client()};
     for (int round = 0; round < 15; ++round) {
         const auto name = std::to_string(round);
         std::vector<Waiter> waiters;

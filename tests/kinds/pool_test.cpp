@@ -175,6 +175,7 @@ TEST_P(SharedPool, TwoPoolsExcludeEachOtherWithRisingTokens) {
     in_threads(6, [&](std::size_t index) {
         for (int turn = 0; turn < 100; ++turn) {
             const auto lease = pools[index % 2].mutex("a").try_acquire_for(patience);
+            ASSERT_TRUE(lease) << redis.command("lock:a", {"GET", "lock:a"}).text;
             ASSERT_GT(lease.token(), last_token.exchange(lease.token()));
             section.visit();
         }

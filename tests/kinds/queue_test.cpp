@@ -73,7 +73,7 @@ TEST_P(Waiting, AWaiterWhoseTimeRunsOutLeavesTheQueue) {
 }
 
 TEST_P(Waiting, AHeadThatCancelsPassesItsTurnOn) {
-    const auto carol = redis.client();
+    const auto carol = new_client();
     Clock::duration waited{};
     for (int round = 0; round < more_than_polling_allows; ++round) {
         const auto name = std::to_string(round);
@@ -105,7 +105,7 @@ TEST_P(Waiting, ConstantTriesDoNotStarveAWaiter) {
 TEST_P(Waiting, ClientsThatAskTogetherAllGetTheirTurns) {
     Occupancy section;
     in_threads(8, [&](std::size_t) {
-        const auto mutex = redis.client().mutex("a");
+        const auto mutex = new_client().mutex("a");
         for (int turn = 0; turn < 10; ++turn) {
             const auto lease = mutex.try_acquire_for(patience);
             ASSERT_TRUE(lease);
@@ -123,7 +123,7 @@ TEST_P(QueueOrder, AReleaseWakesOnlyTheHead) {
     auto lease = alice.mutex("a").acquire();
     std::vector<Waiter> waiters;
     for (std::size_t i = 1; i <= 6; ++i) {
-        waiters.emplace_back(redis.client().mutex("a"));
+        waiters.emplace_back(new_client().mutex("a"));
         await_places("a", i);
     }
     lease.release();
@@ -134,7 +134,7 @@ TEST_P(QueueOrder, AReleaseWakesOnlyTheHead) {
 }
 
 TEST_P(QueueOrder, FairIsFirstComeFirstServedAcrossClientsAndThreads) {
-    const std::vector<Client> arrivals{alice, bob, bob, alice, alice, redis.client(), bob, alice};
+    const std::vector<Client> arrivals{alice, bob, bob, alice, alice, new_client(), bob, alice};
     auto lease = alice.mutex("a", fair()).acquire();
     std::atomic<std::size_t> called{0};
     std::atomic<std::size_t> served{0};

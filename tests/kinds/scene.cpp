@@ -80,6 +80,12 @@ Scene::Scene() {
     redis.command_on_masters({"CONFIG", "RESETSTAT"});
 }
 
+Client Scene::new_client() const {
+    auto options = Deployment::client_options();
+    options.connect_timeout = options.command_timeout = soon;
+    return redis.client(options);
+}
+
 void Scene::await_places(const std::string& name, std::size_t count) const {
     for (const auto* server : redis.owners("lock:" + name)) {
         wait_for(std::to_string(count) + " places in the queue of " + name, [&] {

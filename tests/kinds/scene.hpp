@@ -94,6 +94,8 @@ class Scene : public ::testing::TestWithParam<Topology> {
 protected:
     Scene();
 
+    /// One that takes no slow reply of a loaded machine for an outage.
+    Client new_client() const;
     /// Waits until the name's queue has this many places.
     void await_places(const std::string& name, std::size_t count) const;
     /// Waits until some client listens for wake-ups on each server that keeps the name.
@@ -111,8 +113,8 @@ protected:
     void expect_a_foreign_turn(const Background& users, Occupancy& section) const;
 
     Deployment& redis = Deployment::shared(GetParam());
-    Client alice = redis.client();
-    Client bob = redis.client();
+    Client alice = new_client();
+    Client bob = new_client();
 };
 
 }  // namespace redlock::test

@@ -53,7 +53,7 @@ TEST_P(Readers, AThreadCannotUpgradeOrDowngrade) {
 }
 
 TEST_P(Readers, TenThatQueuedBehindAWriterEnterTogetherAndAtOnce) {
-    const std::vector<Client> clients{bob, redis.client(), redis.client()};
+    const std::vector<Client> clients{bob, new_client(), new_client()};
     Clock::duration waited{};
     for (int round = 0; round < more_than_polling_allows; ++round) {
         const auto name = std::to_string(round);
@@ -200,7 +200,7 @@ TEST_P(Permits, EachReleaseLetsOneWaiterInAtOnce) {
 TEST_P(Permits, AreNeverOverTheLimitUnderContention) {
     Occupancy calling;
     in_threads(8, [&](std::size_t) {
-        const auto vendor = redis.client().semaphore("a", 3);
+        const auto vendor = new_client().semaphore("a", 3);
         for (int turn = 0; turn < 15; ++turn) {
             const auto permit = vendor.try_acquire_for(patience);
             ASSERT_TRUE(permit);
