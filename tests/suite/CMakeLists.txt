@@ -7,7 +7,7 @@ redlock_warnings(suite_puppet)
 target_link_libraries(suite_puppet PRIVATE suite_any_lock)
 
 # A process for each deployment and group, so that each starts only the servers that it uses.
-set(filters "Quorum.*:RestartGuard.*")
+set(filters "Quorum.*:RestartGuard.*" "*.TenThousandClients*")
 foreach(topology single quorum tls least_acl sentinel cluster)
     list(APPEND filters "Timed/*on_${topology}" "Quick/*on_${topology}")
     if(NOT topology STREQUAL "least_acl")

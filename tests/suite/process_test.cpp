@@ -110,8 +110,9 @@ TEST_P(EveryDeployment, AFairQueueKeepsItsOrderWhateverItsClientsClocksSay) {
     auto hold = client.mutex(name, fair).acquire();
     Puppet ahead{servers};
     Puppet behind{servers};
-    ahead.ask("move_wall_clock 3600");
-    behind.ask("move_wall_clock -3600");
+    // A clock that is slow would find the test certificates not yet valid.
+    ahead.ask("move_wall_clock 7200");
+    behind.ask("move_wall_clock 3600");
     const auto places = [&] {
         const auto queues = servers.lock_keys("*queue:" + name);
         return queues.empty() ? 0 : servers.command(queues[0], {"XLEN", queues[0]}).integer;
