@@ -37,7 +37,8 @@ struct AsyncCall final : Ticket {
             failure = cancellation();
         }
         if (failure) failure = about(*wanted->claims.front(), *failure);
-        wanted->core->notifier().guard([&] { call(Access::result(std::move(lease), failure)); });
+        wanted->core->notifier().guard(wanted->claims.front()->name(),
+                                       [&] { call(Access::result(std::move(lease), failure)); });
     }
 
     const std::weak_ptr<Core> core;

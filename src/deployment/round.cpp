@@ -32,7 +32,8 @@ Vote Round::read(Outcome outcome) const {
     const Duration guard = deployment_.restart_guard();
     const Time server_started = outcome.server_started;
     Vote vote = read_vote(std::move(outcome));
-    vote.young = guard > 0s && server_started > started_ - guard;
+    // A holder may be valid for a whole guard by its own clock, which may be 1% slow.
+    vote.young = guard > 0s && server_started > started_ - guard - guard / 99;
     vote.newborn = guard > 0s && server_started > started_;
     return vote;
 }

@@ -218,8 +218,10 @@ Duration Acquisition::pause_when_busy(bool partial, Duration changes_in) {
     const Duration pause =
         hearing_ ? refresh_interval : runtime.jitter(doubled(2ms, refusals_, longest_poll));
     if (changes_in < pause) return changes_in + 1ms;
-    if (hearing_) phase_ = Phase::idling;
-    return pause;
+    if (!hearing_) return pause;
+    phase_ = Phase::idling;
+    // A little late, so that the refresh of an earlier waiter comes first and stands in.
+    return line_->has_earlier_waiter() ? pause * 11 / 10 : pause;
 }
 
 void Acquisition::abandon() {

@@ -80,9 +80,7 @@ void Hold::renew() {
 }
 
 void Hold::extend(Duration duration, Confirmed done) {
-    const Duration guard = engine().deployment().restart_guard();
-    prolong(std::min(with_drift(duration), guard > 0s ? guard : Duration::max()), true,
-            std::move(done));
+    prolong(with_drift(duration), true, std::move(done));
 }
 
 void Hold::prolong(Duration duration, bool may_retry, Confirmed done) {

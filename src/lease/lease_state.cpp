@@ -47,7 +47,7 @@ void LeaseState::run(const Function<>& callback) {
     notifier_->running_lease_ = this;
     notifier_->running_thread_ = std::this_thread::get_id();
     lock.unlock();
-    notifier_->guard(callback);
+    notifier_->guard(claim->name(), callback);
     lock.lock();
     notifier_->running_lease_ = nullptr;
     notifier_->callback_ended_.notify_all();

@@ -106,6 +106,11 @@ bool Line::has_other_waiters() const {
     });
 }
 
+bool Line::has_earlier_waiter() const {
+    return std::any_of(siblings_->begin(), place,
+                       [](const auto& line) { return line->acquisition_ != nullptr; });
+}
+
 // Only later ones, so that the first, which hears when the lock expires, always asks for itself.
 std::vector<Acquisition*> Line::riders_for(const Acquisition& driver) const {
     std::vector<Acquisition*> riders;
@@ -147,8 +152,10 @@ void Line::on_granted(Grant grant) {
     granted_at_ = now;
     turn_ends_ = now + (passes_on ? std::clamp(4 * (now - grant.sent), shortest_turn, longest_turn)
                                   : Duration{0});
+    // A pause may have ended since the attempt began. Nobody would ask for that hold.
+    const bool keeps = pooled() && grant.stake->pooled();
     hold_ = std::make_shared<Hold>(std::move(grant), *this);
-    if (pooled()) {
+    if (keeps) {
         pooling_->place = claim_->pool->add(*this);
         pooling_->low_on_tokens = hold_->tokens_left() / 2;
         pooling_->listen_at = now;

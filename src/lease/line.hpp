@@ -44,6 +44,7 @@ public:
     bool pooled() const;
     bool wants_tokens() const;
     bool has_other_waiters() const;
+    bool has_earlier_waiter() const;
     std::vector<Acquisition*> riders_for(const Acquisition& driver) const;
     void on_granted(Grant grant);
     /// With no failure, the lock is busy.

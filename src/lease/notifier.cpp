@@ -15,7 +15,7 @@ void Notifier::deliver(const Event& event) const noexcept {
     }
 }
 
-void Notifier::guard(const Function<>& callback) const noexcept {
+void Notifier::guard(std::string_view lock_name, const Function<>& callback) const noexcept {
     Event event{EventType::callback_threw};
     try {
         return callback();
@@ -24,6 +24,7 @@ void Notifier::guard(const Function<>& callback) const noexcept {
     } catch (...) {
         event.message = "an exception that is no std::exception";
     }
+    event.name = lock_name;
     deliver(event);
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <string_view>
 #include <thread>
 
 #include <redlock/detail/function.hpp>
@@ -27,7 +28,7 @@ public:
     void report(Event event);
 
     /// On the callback thread: calls user code, and tells the observer if it throws.
-    void guard(const Function<>& callback) const noexcept;
+    void guard(std::string_view lock_name, const Function<>& callback) const noexcept;
 
 private:
     friend class LeaseState;

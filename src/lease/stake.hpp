@@ -23,6 +23,8 @@ public:
     Engine& engine() const { return engine_; }
     const ClaimPtr& claim() const { return claim_; }
     Calls calls() const;
+    /// Whether the owner id tells other clients to ask for the name.
+    bool pooled() const { return owner_.pooled; }
 
     /// Takes a fresh owner id, unless a server may have the present one.
     void rename(bool pooled, std::optional<std::int64_t> seat);

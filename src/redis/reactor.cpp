@@ -42,7 +42,9 @@ void Reactor::stop() {
     }
     thread_set_.bell.ring();
     thread_.join();
-    helper_.reset();
+    const bool looking_up =
+        helper_state_->exchange(HelperState::stopped) == HelperState::looking_up;
+    if (helper_) helper_->stop(!looking_up);
     drop_tasks();
 }
 
@@ -152,10 +154,14 @@ std::shared_ptr<Stream> Reactor::dial(const Endpoint& endpoint, const TlsOptions
     const auto prepared = std::make_shared<Preparation>();
     const std::weak_ptr<Socket> wanted = socket;
     offload(
-        [this, prepared, wanted, endpoint, tls] {
+        [this, state = helper_state_, prepared, wanted, endpoint, tls] {
+            const auto change = [&state](HelperState from, HelperState to) {
+                return state->compare_exchange_strong(from, to);
+            };
+            if (wanted.expired() || !change(HelperState::running, HelperState::looking_up)) return;
+            prepared->failure = resolve(endpoint, prepared->addresses);
+            if (!change(HelperState::looking_up, HelperState::running) || prepared->failure) return;
             try {
-                if (wanted.expired()) return;
-                prepared->addresses = resolve(endpoint);
                 if (tls != nullptr && !tls_) tls_ = TlsContext::load(*tls);
                 if (tls != nullptr) prepared->session = tls_->open(endpoint.host);
             } catch (const Error& error) {
@@ -177,8 +183,9 @@ void Reactor::offload(Task work, Task then) {
     } catch (const Error&) {
         return;  // Out of threads. Whoever waits for this has a deadline, and tries again.
     }
-    helper_->post([this, slow = std::move(work), next = std::move(then)] {
-        slow();
+    helper_->post([this, state = helper_state_, slow = std::move(work), next = std::move(then)] {
+        if (*state != HelperState::stopped) slow();
+        if (*state == HelperState::stopped) return;
         const Section section{*this};
         if (!stopping_) next();
     });

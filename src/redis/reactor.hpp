@@ -88,6 +88,10 @@ private:
         std::vector<std::weak_ptr<Socket>> sockets;
     };
 
+    /// A name lookup cannot be cut short, so `stop` leaves the helper behind if it is in one. The
+    /// helper then touches nothing but this.
+    enum class HelperState { running, looking_up, stopped };
+
     void lock() { mutex_.lock(); }
     void unlock();
     void run();
@@ -115,6 +119,8 @@ private:
 
     // Touched by the helper alone. All streams of a client have the same options.
     std::shared_ptr<TlsContext> tls_;
+    std::shared_ptr<std::atomic<HelperState>> helper_state_ =
+        std::make_shared<std::atomic<HelperState>>(HelperState::running);
     std::optional<Worker> helper_;
     std::thread thread_;
 };

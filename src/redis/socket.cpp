@@ -55,13 +55,12 @@ std::vector<Address> literal_addresses(const Endpoint& endpoint) {
     return addresses;
 }
 
-std::vector<Address> resolve(const Endpoint& endpoint) {
-    std::vector<Address> addresses = literal_addresses(endpoint);
-    if (const int error = addresses.empty() ? look_up(endpoint, 0, addresses) : 0) {
-        throw Error{Errc::unavailable, std::string{"cannot resolve the host ("} +
-                                           gai_strerror(error) + "); check its name"};
-    }
-    return addresses;
+std::optional<Failure> resolve(const Endpoint& endpoint, std::vector<Address>& addresses) {
+    addresses = literal_addresses(endpoint);
+    const int error = addresses.empty() ? look_up(endpoint, 0, addresses) : 0;
+    if (error == 0) return std::nullopt;
+    return Failure{Errc::unavailable, std::string{"cannot resolve the host ("} +
+                                          gai_strerror(error) + "); check its name"};
 }
 
 Socket::Socket(Runtime& runtime, Listener& listener, bool& needs_service)

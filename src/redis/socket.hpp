@@ -20,8 +20,8 @@ struct Address {
 /// The addresses of a path or a numeric host; none for a name.
 std::vector<Address> literal_addresses(const Endpoint& endpoint);
 
-/// Looks a name up, so it may block. Throws `Error`.
-std::vector<Address> resolve(const Endpoint& endpoint);
+/// Looks a name up, so it may block.
+std::optional<Failure> resolve(const Endpoint& endpoint, std::vector<Address>& addresses);
 
 /// A non-blocking TCP or Unix connection, with or without TLS. The `Reactor` drives it.
 class Socket final : public Stream, public std::enable_shared_from_this<Socket> {

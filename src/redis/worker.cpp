@@ -26,14 +26,14 @@ void Worker::Queue::put(Function<> job) {
     changed.notify_one();
 }
 
-void Worker::stop() {
+void Worker::stop(bool wait) {
     if (!thread_.joinable()) return;
     {
         const std::lock_guard lock{queue_->mutex};
         queue_->stopping = true;
     }
     queue_->changed.notify_one();
-    if (thread_.get_id() == std::this_thread::get_id()) {
+    if (!wait || thread_.get_id() == std::this_thread::get_id()) {
         thread_.detach();
     } else {
         thread_.join();

@@ -25,8 +25,8 @@ public:
         return [queue = queue_](Function<> job) { queue->put(std::move(job)); };
     }
 
-    /// Waits for the jobs posted so far. Called from one of them, it lets the thread end alone.
-    void stop();
+    /// The jobs posted so far still run. One of them that calls this does not wait for the rest.
+    void stop(bool wait = true);
 
 private:
     // Shared with the thread, which may outlive this object.
