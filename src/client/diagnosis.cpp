@@ -155,7 +155,9 @@ std::vector<Finding> Client::diagnose() const {
     std::vector<Question> greetings;
     for (std::size_t route = 0; route < masters.size(); ++route) {
         if (const auto& failure = masters[route].failure) {
-            servers.push_back({{}, deployment.route(route).location().label(), failure});
+            Examination& unreached = servers.emplace_back();
+            unreached.label = deployment.route(route).location().label();
+            unreached.failure = failure;
         }
         for (Node* node : masters[route].nodes)
             greetings.push_back({command({"TIME"}), route, node});
