@@ -87,13 +87,16 @@ Client Scene::new_client() const {
 }
 
 void Scene::await_places(const std::string& name, std::size_t count) const {
-    for (const auto* server : redis.owners("lock:" + name)) {
-        wait_for(std::to_string(count) + " places in the queue of " + name, [&] {
-            const auto queues = server->keys("*}queue:" + name);
-            const auto places = queues.empty() ? 0 : server->command({"XLEN", queues[0]}).integer;
-            return static_cast<std::size_t>(places) == count;
-        });
-    }
+    const auto servers = redis.owners("lock:" + name);
+    const auto agrees = [&](const Server* server) {
+        const auto queues = server->keys("*}queue:" + name);
+        const auto places = queues.empty() ? 0 : server->command({"XLEN", queues[0]}).integer;
+        return static_cast<std::size_t>(places) == count;
+    };
+    // A winner on a quorum keeps its place on a server that refused it, until it releases.
+    const std::ptrdiff_t needed = GetParam() == Topology::quorum ? 3 : 1;
+    wait_for(std::to_string(count) + " places in the queue of " + name,
+             [&] { return std::count_if(servers.begin(), servers.end(), agrees) >= needed; });
 }
 
 void Scene::await_subscriber(const std::string& name) const {
