@@ -96,7 +96,7 @@ TEST_F(Callbacks, OneThatThrowsIsReportedAndTheNextStillRuns) {
     lease.on_lost([&] { finished = true; });
     lose(lease);
     EXPECT_TRUE(becomes_true(finished));
-    const auto report = events.await(EventType::callback_threw, "");
+    const auto report = events.await(EventType::callback_threw, name_for(Kind::mutex));
     EXPECT_TRUE(mentions(report.message, "out of paper"));
 }
 
