@@ -54,7 +54,7 @@ TEST_F(Cluster, CommandsGoStraightToTheOwnerAlsoAfterOneRedirection) {
 }
 
 TEST_F(Cluster, AMultiMutexSpansEveryMaster) {
-    auto lease = take(alice.multi_mutex({"{a}", "{b}", "{c}"}, renewed(3s)));
+    auto lease = take(alice.multi_mutex({"{a}", "{b}", "{c}"}, renewed(3s)));  // One a shard.
     for (const auto* master : redis.masters()) EXPECT_FALSE(master->lock_keys().empty());
     redis.reshard("{a}");
     EXPECT_TRUE(is_renewed(lease.view()));
@@ -131,9 +131,11 @@ TEST_F(Cluster, WakeUpsStayWithinTheirShard) {
 
 TEST_F(Cluster, ADeadShardStopsOnlyItsOwnNames) {
     alice.ping();
-    redis.owners("{a}").at(0)->kill();
-    EXPECT_EQ(error_of([&] { is_free(alice.mutex("{a}")); }), Errc::unavailable);
-    EXPECT_TRUE(is_free(alice.mutex("{b}")));
+    owner().kill();
+    EXPECT_EQ(error_of([&] { is_free(alice.mutex("job")); }), Errc::unavailable);
+    std::string elsewhere = "job";
+    while (redis.owners("lock:" + elsewhere).empty()) elsewhere += "s";
+    EXPECT_TRUE(is_free(alice.mutex(elsewhere)));
 }
 
 }  // namespace

@@ -48,6 +48,20 @@ bool is_renewed(const LeaseView& lease) {
     return lease.held();
 }
 
+// All clients use the same proxies, so the holder's requests are known by its owner value.
+void cut_off_holder(const Deployment& redis) {
+    std::string holder;
+    wait_for("the first owner's grant", [&] {
+        holder = redis.command(job_key, {"GET", job_key}).text;
+        return !holder.empty();
+    });
+    for (std::size_t i = 0; i < redis.size(); ++i) {
+        redis.proxy(i).filter(Flow::requests, [holder](const std::string& chunk) {
+            return !contains(chunk, holder);
+        });
+    }
+}
+
 void use_every_kind(const Client& alice, const Client& bob) {
     hand_over(bob, "mutex", alice.mutex("mutex"), bob.mutex("mutex"));
     hand_over(bob, "read", alice.shared_mutex("read").readers(), bob.shared_mutex("read"));

@@ -32,6 +32,9 @@ Lease take(const Acquirable& lock);
 std::future<Lease> queue_for(const Client& client, const std::string& name);
 /// Whether the watchdog renews the lease from now on.
 bool is_renewed(const LeaseView& lease);
+/// Keeps the holder of the mutex "job" from every server, so that it can neither learn of a loss
+/// nor mend it. The deployment must be proxied.
+void cut_off_holder(const Deployment& redis);
 /// Checks that each kind of lock can be taken, extended, waited for, inspected and released.
 void use_every_kind(const Client& alice, const Client& bob);
 

@@ -53,6 +53,7 @@ TEST_P(Failover, ContendersStayApartAndPromptThroughAPlannedOne) {
 TEST_P(Failover, WithoutMinReplicasALockCanBeLostButTokensRise) {
     isolate_master();
     const auto first = take(redis.client(patient()).mutex("job", fixed(30s)));
+    cut_off_holder(redis);
     master().kill();
     redis.failover(job_key);
     const auto second = take(redis.client(patient()).mutex("job"));

@@ -15,7 +15,7 @@ void evict_everything(const Server& server, const std::string& policy) {
     server.command({"CONFIG", "SET", "maxmemory", "0"});
 }
 
-/// Servers of the test's own, and a first holder of "job" who learns nothing by renewing.
+/// Servers of the test's own, and a first holder of "job" whose lease is not renewed.
 class Fault : public testing::TestWithParam<Topology> {
 protected:
     void start(DeploymentOptions settings = {}) {
@@ -67,6 +67,7 @@ TEST_P(AnyFault, CrashOfEveryOwnerGrantsNothing) {
 
 TEST_P(AnyFault, RestartEmptyAdmitsASecondHolderInTokenOrder) {
     start_and_hold();
+    cut_off_holder(*redis);
     for (auto* owner : owners) owner->restart();
     expect_two_holders_in_token_order();
 }
@@ -83,17 +84,7 @@ TEST_P(AnyFault, RestartWithEveryWriteSyncedKeepsTheHolder) {
 TEST_P(AnyFault, PartitionOfTheHolderEndsItsLeaseBeforeTheNextBegins) {
     start();
     first = take(job(renewed(2s)));
-    std::string holder;
-    wait_for("the first owner's grant", [&] {
-        holder = redis->command(job_key, {"GET", job_key}).text;
-        return !holder.empty();
-    });
-    // Both clients use the same proxies, so the holder's links are known by its owner value.
-    for (const auto* owner : owners) {
-        redis->proxy(redis->index_of(*owner))
-            .filter(Flow::requests,
-                    [holder](const std::string& chunk) { return !contains(chunk, holder); });
-    }
+    cut_off_holder(*redis);
     const auto second = take(job());
     EXPECT_FALSE(first.held());
     EXPECT_GT(second.token(), first.token());
@@ -115,6 +106,7 @@ TEST_P(AnyFault, ClockStepBackKeepsTheHolderAndTokenOrder) {
 
 TEST_P(AnyFault, ClockStepBackWithLossOfDataBreaksTokenOrder) {
     start_and_hold();
+    cut_off_holder(*redis);
     for (auto* owner : owners) {
         owner->set_clock(-step);
         owner->restart();
@@ -147,6 +139,7 @@ TEST_P(QuorumFault, CrashOfAMinorityKeepsTheHolderAndTokenOrder) {
 
 TEST_P(QuorumFault, RestartOfAMajorityKeepsTheHolderOnlyUnderTheGuard) {
     start_and_hold();
+    cut_off_holder(*redis);
     for (std::size_t i = 0; i < 3; ++i) owners[i]->restart();
     options.restart_guard = 30s;
     expect_one_holder();
@@ -157,6 +150,7 @@ TEST_P(QuorumFault, RestartOfAMajorityKeepsTheHolderOnlyUnderTheGuard) {
 TEST_P(QuorumFault, RestartOfAllWithinOneGuardAdmitsASecondHolderInTokenOrder) {
     options.restart_guard = 30s;
     start_and_hold();
+    cut_off_holder(*redis);
     for (auto* owner : owners) owner->restart();
     expect_two_holders_in_token_order();
 }
@@ -188,7 +182,9 @@ TEST_P(QuorumFault, ClockStepOnOneServerOfABareMajorityAdmitsASecondHolderInToke
     redis->proxy(3).refuse();
     redis->proxy(4).refuse();
     first = take(job(fixed(30s)));
-    redis->heal();
+    cut_off_holder(*redis);
+    redis->proxy(3).refuse(false);
+    redis->proxy(4).refuse(false);
     owners[0]->set_clock(step);
     expect_two_holders_in_token_order();
 }
@@ -214,6 +210,7 @@ TEST_P(ReplicatedFault, CrashOfTheMasterKeepsAReplicatedLease) {
 TEST_P(ReplicatedFault, RestartOfTheMasterEmptyLosesAConfirmedLockToo) {
     options.min_replicas = 1;
     start_and_hold();
+    cut_off_holder(*redis);
     owners[0]->restart();
     expect_two_holders_in_token_order();
 }
@@ -222,6 +219,7 @@ TEST_P(ReplicatedFault, PartitionOfTheMasterAdmitsASecondHolderInTokenOrder) {
     start();
     redis->isolate(redis->index_of(*owners[0]));
     first = take(job(fixed(30s)));
+    cut_off_holder(*redis);
     redis->failover(job_key);
     // The second client is on the other side of the partition.
     redis->proxy(redis->index_of(*owners[0])).refuse();

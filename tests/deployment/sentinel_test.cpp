@@ -23,10 +23,7 @@ TEST_F(Sentinel, ASwitchIsFollowedWhileTheOldMasterStillTakesWrites) {
     const auto client = redis->client(patient());
     client.ping();
     EXPECT_TRUE(eventually([&] {
-        return redis->sentinel(0)
-                   .command({"PUBSUB", "NUMSUB", "+switch-master"})
-                   .elements.at(1)
-                   .integer == 1;
+        return contains(redis->sentinel(0).command({"CLIENT", "LIST"}).text, " sub=1 ");
     }));
     redis->isolate(0);
     redis->failover(job_key);

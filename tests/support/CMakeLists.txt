@@ -22,3 +22,5 @@ set_source_files_properties(deployment.cpp PROPERTIES
     COMPILE_DEFINITIONS REDLOCK_TEST_MANUAL="${PROJECT_SOURCE_DIR}/docs/deployments.md")
 set_source_files_properties(server.cpp PROPERTIES
     COMPILE_DEFINITIONS REDLOCK_TEST_CLOCK_LIBRARY="$<TARGET_FILE:redlock_test_clock>")
+# In a unity build, g++ takes its file-local types for those of a header.
+set_source_files_properties(proxy.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -10,7 +10,7 @@
 namespace redlock::test {
 namespace {
 
-constexpr timeval timeout{patience.count() / 1000, 0};
+constexpr timeval link_timeout{patience.count() / 1000, 0};
 
 Reply convert(const redisReply& raw) {
     Reply reply;
@@ -40,13 +40,14 @@ std::vector<std::string> Reply::strings() const {
     return texts;
 }
 
-Admin::Admin(int port) : Admin{redisConnectWithTimeout("127.0.0.1", port, timeout)} {}
+Admin::Admin(int port) : Admin{redisConnectWithTimeout("127.0.0.1", port, link_timeout)} {}
 
 Admin::Admin(const std::string& socket_path)
-    : Admin{redisConnectUnixWithTimeout(socket_path.c_str(), timeout)} {}
+    : Admin{redisConnectUnixWithTimeout(socket_path.c_str(), link_timeout)} {}
 
 Admin::Admin(redisContext* context) : context_{context, redisFree} {
-    if (context->err != 0 || redisSetTimeout(context, timeout) != REDIS_OK) fail(context->errstr);
+    if (context->err != 0 || redisSetTimeout(context, link_timeout) != REDIS_OK)
+        fail(context->errstr);
 }
 
 Reply Admin::command(const Command& command) {

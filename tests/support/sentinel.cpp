@@ -12,10 +12,14 @@ std::string sentinel_id(std::size_t index) {
     return id;
 }
 
-/// One field of what a sentinel knows about the master.
-std::string master_field(const Server& sentinel, const std::string& name) {
-    const auto fields = sentinel.command({"SENTINEL", "MASTER", "main"}).strings();
+/// One field of what a sentinel knows about a server.
+std::string value_of(const Reply& server, const std::string& name) {
+    const auto fields = server.strings();
     return *std::next(std::find(fields.begin(), fields.end(), name));
+}
+
+std::string master_field(const Server& sentinel, const std::string& name) {
+    return value_of(sentinel.command({"SENTINEL", "MASTER", "main"}), name);
 }
 
 class Sentinel : public Deployment {
@@ -56,6 +60,7 @@ public:
 
     void failover(const std::string& key) override {
         const auto next = 1 - master_index();
+        await_known_as_replica();
         const auto* old = pause_master(key);
         const auto* leader = live_sentinels().at(0);
         // Asked again, because a sentinel gives up when its news of the replica is stale.
@@ -117,6 +122,18 @@ private:
             if (sentinel->responsive()) live.push_back(sentinel.get());
         }
         return live;
+    }
+
+    /// A sentinel that still remembers the replica as a master would undo its promotion.
+    void await_known_as_replica() const {
+        for (const auto* sentinel : live_sentinels()) {
+            // Before version 7 this is refused, and the wait can take ten seconds.
+            sentinel->admin().try_command({"SENTINEL", "DEBUG", "INFO-PERIOD", "1000"});
+            wait_for("a sentinel to see the replica's role", [&] {
+                const auto replicas = sentinel->command({"SENTINEL", "REPLICAS", "main"});
+                return value_of(replicas.elements.at(0), "role-reported") == "slave";
+            });
+        }
     }
 
     /// Whether every live sentinel has finished any failover, and names this server.
