@@ -3,7 +3,7 @@ add_library(redlock::prometheus ALIAS redlock_prometheus)
 set_target_properties(redlock_prometheus PROPERTIES
     EXPORT_NAME prometheus
     VERSION ${PROJECT_VERSION}
-    SOVERSION ${PROJECT_VERSION_MAJOR}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
     CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON
     POSITION_INDEPENDENT_CODE ON)
