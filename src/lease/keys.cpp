@@ -1,5 +1,7 @@
 #include "lease/keys.hpp"
 
+#include <algorithm>
+
 #include "deployment/slot.hpp"
 
 namespace redlock::detail {
@@ -8,9 +10,9 @@ namespace {
 std::string join(std::initializer_list<std::string_view> parts) {
     std::size_t size = 0;
     for (const std::string_view part : parts) size += part.size();
-    std::string text;
-    text.reserve(size);
-    for (const std::string_view part : parts) text += part;
+    std::string text(size, ' ');
+    auto next = text.begin();
+    for (const std::string_view part : parts) next = std::copy(part.begin(), part.end(), next);
     return text;
 }
 

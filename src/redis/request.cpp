@@ -1,24 +1,42 @@
 #include "redis/request.hpp"
 
-#include <array>
+#include <algorithm>
 #include <charconv>
 
 namespace redlock::detail {
 namespace {
 
-void append_header(std::string& wire, char type, std::size_t size) {
-    std::array<char, 24> header{type};
-    char* end = std::to_chars(&header[1], &header[21], size).ptr;
-    *end++ = '\r';
-    *end++ = '\n';
-    wire.append(header.data(), static_cast<std::size_t>(end - header.data()));
-}
+/// The most bytes that a header and a line end add to a word.
+constexpr std::size_t framing = 25;
 
-void append_word(std::string& wire, std::string_view word) {
-    append_header(wire, '$', word.size());
-    wire += word;
-    wire += "\r\n";
-}
+/// Writes RESP into room made for it beforehand, which is several times quicker than appending.
+class Writer {
+public:
+    Writer(std::string& text, std::size_t room) : text_{text} {
+        text.resize(text.size() + room);
+        next_ = text.data() + text.size() - room;
+    }
+    Writer(const Writer&) = delete;
+    Writer& operator=(const Writer&) = delete;
+    ~Writer() { text_.resize(size()); }
+
+    std::size_t size() const { return static_cast<std::size_t>(next_ - text_.data()); }
+    void bytes(std::string_view bytes) { next_ = std::copy(bytes.begin(), bytes.end(), next_); }
+    void header(char type, std::size_t count) {
+        *next_++ = type;
+        next_ = std::to_chars(next_, next_ + 20, count).ptr;
+        bytes("\r\n");
+    }
+    void word(std::string_view word) {
+        header('$', word.size());
+        bytes(word);
+        bytes("\r\n");
+    }
+
+private:
+    std::string& text_;
+    char* next_;
+};
 
 }  // namespace
 
@@ -27,23 +45,22 @@ Request::Request(Words command) {
 }
 
 Request::Request(const Script& script, Words keys, Words arguments)
-    : script_{&script}, key_count_{keys.size()} {
-    constexpr std::size_t framing = 10;
-    std::size_t size = 0;
+    : script_{&script}, word_count_{keys.size() + arguments.size()}, key_count_{keys.size()} {
+    std::size_t room = 0;
     for (const Words& words : {keys, arguments}) {
-        for (const std::string_view word : words) size += word.size() + framing;
+        for (const std::string_view word : words) room += word.size() + framing;
     }
-    words_.reserve(size);
+    Writer writer{words_, room};
     for (const std::string_view key : keys) {
-        add(key);
-        if (word_count_ == 1) first_key_end_ = words_.size();
+        writer.word(key);
+        if (first_key_end_ == 0) first_key_end_ = writer.size();
     }
-    keys_end_ = words_.size();
-    for (const std::string_view argument : arguments) add(argument);
+    keys_end_ = writer.size();
+    for (const std::string_view argument : arguments) writer.word(argument);
 }
 
 void Request::add(std::string_view argument) {
-    append_word(words_, argument);
+    Writer{words_, argument.size() + framing}.word(argument);
     ++word_count_;
 }
 
@@ -58,13 +75,17 @@ Request Request::with_first_key() const {
 }
 
 void Request::encode(std::string& wire, bool script_cached) const {
-    append_header(wire, '*', word_count_ + (script_ != nullptr ? 3 : 0));
+    const std::string_view script = script_ == nullptr ? ""
+                                    : script_cached    ? script_->sha1
+                                                       : script_->source;
+    Writer writer{wire, 5 * framing + script.size() + words_.size()};
+    writer.header('*', word_count_ + (script_ != nullptr ? 3 : 0));
     if (script_ != nullptr) {
-        append_word(wire, script_cached ? "EVALSHA" : "EVAL");
-        append_word(wire, script_cached ? script_->sha1 : script_->source);
-        append_word(wire, std::to_string(key_count_));
+        writer.word(script_cached ? "EVALSHA" : "EVAL");
+        writer.word(script);
+        writer.word(std::to_string(key_count_));
     }
-    wire += words_;
+    writer.bytes(words_);
 }
 
 }  // namespace redlock::detail
