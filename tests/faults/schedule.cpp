@@ -5,6 +5,7 @@
 #include <functional>
 #include <future>
 #include <numeric>
+#include <stdexcept>
 #include <thread>
 
 #include "support/eventually.hpp"
@@ -206,7 +207,11 @@ void deal(std::vector<Fault> deck, Dice& dice, const Recorder& history,
         const Fault& fault = deck[dealt % deck.size()];
         std::this_thread::sleep_for(dice.millis(100, static_cast<int>(longest_rest.count())));
         const Time from = now();
-        fault.run();
+        try {
+            fault.run();
+        } catch (const std::exception& error) {
+            throw std::runtime_error{std::string{fault.name} + ": " + error.what()};
+        }
         history.add("fault", fault.name, from, now(), fault.forgets ? "forgets" : "keeps");
     }
 }
@@ -230,6 +235,7 @@ void run_schedule(Deployment& deployment, Crew& crew, const Recorder& history, u
         });
     } catch (...) {
         abandoned = true;
+        servers.get();  // A server fault that could not be healed is the likelier cause.
         throw;
     }
     servers.get();
