@@ -59,6 +59,7 @@ TEST_P(Failover, WithoutMinReplicasALockCanBeLostButTokensRise) {
     const auto second = take(redis.client(patient()).mutex("job"));
     EXPECT_TRUE(first.held());
     EXPECT_GT(second.token(), first.token());
+    redis.heal();
 }
 
 TEST_P(Failover, WithMinReplicasAGrantSurvives) {

@@ -18,6 +18,10 @@ void evict_everything(const Server& server, const std::string& policy) {
 /// Servers of the test's own, and a first holder of "job" whose lease is not renewed.
 class Fault : public testing::TestWithParam<Topology> {
 protected:
+    void TearDown() override {
+        if (redis) redis->heal();  // Or a cut-off holder's release waits out its timeout.
+    }
+
     void start(DeploymentOptions settings = {}) {
         settings.proxied = settings.settable_clocks = true;
         redis = Deployment::start(GetParam(), settings);

@@ -1,6 +1,6 @@
-// A peer is another library's process, run with a port, a lock's key and a number of turns. In
-// each turn it reads the key "count", pauses and writes it back one higher, so that any overlap
-// with another holder loses an update.
+// A peer is another library's process, run with a port and a lock's key. In each turn it reads the
+// key "count", pauses and writes it back one higher, so that any overlap with another holder loses
+// an update. Once the key "stop" exists, it prints how many turns it took and ends.
 
 #include <atomic>
 #include <mutex>
@@ -15,37 +15,36 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int peer_turns = 30;
-
 void contend_with(const std::string& interpreter, const std::string& script) {
     const Server server;
     server.command({"SET", "count", "0"});
     const auto count = [&] { return std::stoi(server.command({"GET", "count"}).text); };
     auto mutex = Client{server.url()}.mutex("job");
-    Process peer{{interpreter, REDLOCK_TEST_PEERS "/" + script, std::to_string(server.port()),
-                  "lock:job", std::to_string(peer_turns)}};
+    Process peer{
+        {interpreter, REDLOCK_TEST_PEERS "/" + script, std::to_string(server.port()), "lock:job"}};
 
-    std::atomic<bool> peer_is_done{false};
-    int own_turns = 0;
-    int turns_amid_the_peers = 0;
-    int status = -1;
-    in_threads(3, [&](std::size_t thread) {
-        if (thread == 0) {
-            if (eventually([&] { return !peer.running(); }, 120s)) status = peer.wait();
-            peer_is_done = true;
-        }
-        while (!peer_is_done) {
-            std::unique_lock guard{mutex};
+    // Two threads keep the name hot here.
+    std::atomic<int> own_turns{0};
+    std::atomic<int> last_written{0};
+    std::atomic<int> times_regained{0};
+    const auto deadline = std::chrono::steady_clock::now() + 120s;
+    in_threads(2, [&](std::size_t /*thread*/) {
+        while (std::chrono::steady_clock::now() < deadline) {
+            const std::unique_lock guard{mutex, deadline};
+            if (!guard || times_regained == 3) return;
             const int seen = count();
             std::this_thread::sleep_for(2ms);
             server.command({"SET", "count", std::to_string(seen + 1)});
-            if (seen > own_turns && seen < own_turns + peer_turns) ++turns_amid_the_peers;
+            if (seen != last_written) ++times_regained;
+            last_written = seen + 1;
             ++own_turns;
         }
     });
-    EXPECT_EQ(status, 0);
+    EXPECT_EQ(times_regained, 3);
+    server.command({"SET", "stop", "1"});
+    const int peer_turns = std::stoi(peer.read_all());
+    EXPECT_EQ(peer.wait(), 0);
     EXPECT_EQ(count(), own_turns + peer_turns);
-    EXPECT_GT(turns_amid_the_peers, 0);
     EXPECT_TRUE(eventually([&] { return server.lock_keys("lock:*").empty(); }));
 }
 

@@ -5,18 +5,20 @@ const { setTimeout: sleep } = require("node:timers/promises");
 const Redis = require("ioredis");
 const Redlock = require("redlock");
 
-async function main(port, key, turns) {
+async function main(port, key) {
   const client = new Redis(port, "127.0.0.1");
   const redlock = new Redlock([client], { retryCount: -1, retryDelay: 2, retryJitter: 1 });
-  for (let turn = 0; turn < turns; turn++) {
+  let turns = 0;
+  for (; !(await client.exists("stop")); turns++) {
     const lock = await redlock.lock(key, 30000);
     const count = Number(await client.get("count"));
     await sleep(2);
     await client.set("count", count + 1);
     await lock.unlock();
-    await sleep(2);
+    await sleep(5);
   }
+  console.log(turns);
   client.disconnect();
 }
 
-main(Number(process.argv[2]), process.argv[3], Number(process.argv[4]));
+main(Number(process.argv[2]), process.argv[3]);
