@@ -255,6 +255,20 @@ TEST_P(EveryDeployment, AcquiresThatRaceTheirCancelsLeaveNoKeyAndNoRenewal) {
     EXPECT_TRUE(eventually(quiet_for_a_renewal_period, promptly));
 }
 
+TEST_F(OneServer, APoolThatWinsANameYieldsItToAWaiterOfItsOwnClient) {
+    auto first = theirs(Kind::pooled).take();
+    const auto pooled = mine(Kind::pooled);
+    const auto places = [&] { return other.inspect(name_for(Kind::pooled)).waiters.size(); };
+
+    Request winner{pooled, promptly};
+    wait_for("a place", [&] { return places() == 1; });
+    Request plain{AnyLock{client, Kind::mutex, name_for(Kind::pooled)}, promptly};
+    wait_for("a second place", [&] { return places() == 2; });
+    first.release();
+    EXPECT_TRUE(winner.outcome.get().get().held());
+    EXPECT_TRUE(plain.outcome.get().get().held());
+}
+
 TEST_F(OneServer, WaitsTakeAnyDurationOrTimePoint) {
     auto mutex = client.mutex(name);
     auto hold = other.mutex(name).acquire();

@@ -217,6 +217,8 @@ TEST_P(EveryDeployment, AnAcquireOrRenewalThatLandsAfterAnExtensionKeepsTheLonge
     for (const auto kind : extendable) {
         SCOPED_TRACE(to_string(kind));
         for (const auto& key : mine(kind).keys()) EXPECT_GT(time_to_live(servers, key), 50s);
+        // A share has a deadline of its own, besides its key's.
+        EXPECT_GT(other.inspect(event_name(kind)).holders.at(0).time_left.value(), 50s);
     }
 }
 

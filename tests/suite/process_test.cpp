@@ -113,15 +113,11 @@ TEST_P(EveryDeployment, AFairQueueKeepsItsOrderWhateverItsClientsClocksSay) {
     // A clock that is slow would find the test certificates not yet valid.
     ahead.ask("move_wall_clock 7200");
     behind.ask("move_wall_clock 3600");
-    const auto places = [&] {
-        const auto queues = servers.lock_keys("*queue:" + name);
-        return queues.empty() ? 0 : servers.command(queues[0], {"XLEN", queues[0]}).integer;
-    };
-    long long waiters = 0;
+    std::size_t waiters = 0;
     for (auto* puppet : {&ahead, &behind}) {
         puppet->write(Puppet::take(Kind::mutex, name, fair) + "\nrelease\n");
         ++waiters;
-        wait_for("a place", [&] { return places() == waiters; });
+        wait_for("a place", [&] { return client.inspect(name).waiters.size() == waiters; });
     }
     hold.release();
     const auto first = ahead.answer();
