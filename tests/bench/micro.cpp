@@ -11,7 +11,15 @@
 
 namespace {
 
-void baseline_cycle(benchmark::State& state, int port) {
+int port = 0;
+
+redlock::Client connect() {
+    redlock::Client client{"127.0.0.1:" + std::to_string(port)};
+    client.ping();
+    return client;
+}
+
+void baseline_cycle(benchmark::State& state) {
     bench::BaselineLock lock{port, "baseline"};
     while (state.KeepRunning()) {
         lock.try_lock_until(bench::Clock::time_point::max());
@@ -19,10 +27,10 @@ void baseline_cycle(benchmark::State& state, int port) {
     }
 }
 
-void pooled_cycle(benchmark::State& state, const redlock::Client& client) {
+void pooled_cycle(benchmark::State& state) {
     std::vector<std::string> names(1000);
     for (std::size_t i = 0; i < names.size(); ++i) names[i] = "pooled:" + std::to_string(i);
-    const auto pool = client.pool();
+    const auto pool = connect().pool();
     if (pool.warm(names) == 0) state.SkipWithError("the pool took no names");
     for (std::size_t i = 0; state.KeepRunning(); ++i) {
         auto mutex = pool.mutex(names[i % names.size()]);
@@ -30,8 +38,8 @@ void pooled_cycle(benchmark::State& state, const redlock::Client& client) {
     }
 }
 
-void first_acquire(benchmark::State& state, const redlock::Client& client) {
-    auto mutex = client.recursive_mutex("first");
+void first_acquire(benchmark::State& state) {
+    auto mutex = connect().recursive_mutex("first");
     while (state.KeepRunning()) {
         const auto start = bench::Clock::now();
         const std::lock_guard guard{mutex};
@@ -39,13 +47,18 @@ void first_acquire(benchmark::State& state, const redlock::Client& client) {
     }
 }
 
-void reentry(benchmark::State& state, const redlock::Client& client) {
-    auto mutex = client.recursive_mutex("again");
+void reentry(benchmark::State& state) {
+    auto mutex = connect().recursive_mutex("again");
     const std::lock_guard outer{mutex};
     while (state.KeepRunning()) {
         const std::lock_guard inner{mutex};
     }
 }
+
+BENCHMARK(baseline_cycle)->UseRealTime();
+BENCHMARK(pooled_cycle)->UseRealTime();
+BENCHMARK(first_acquire)->UseManualTime();
+BENCHMARK(reentry)->UseRealTime();
 
 }  // namespace
 
@@ -55,15 +68,8 @@ int main(int argc, char** argv) try {
         std::cerr << "usage: redlock_micro PORT [--benchmark_filter=REGEX ...]\n";
         return 2;
     }
-    const redlock::Client client{std::string{"127.0.0.1:"} + argv[1]};
-    client.ping();
-    benchmark::RegisterBenchmark("baseline_cycle", baseline_cycle, std::stoi(argv[1]))
-        ->UseRealTime();
-    benchmark::RegisterBenchmark("pooled_cycle", pooled_cycle, client)->UseRealTime();
-    benchmark::RegisterBenchmark("first_acquire", first_acquire, client)->UseManualTime();
-    benchmark::RegisterBenchmark("reentry", reentry, client)->UseRealTime();
+    port = std::stoi(argv[1]);
     benchmark::RunSpecifiedBenchmarks();
-    benchmark::ClearRegisteredBenchmarks();
 } catch (const std::exception& error) {
     std::cerr << "redlock_micro: " << error.what() << '\n';
     return 1;
