@@ -258,7 +258,8 @@ void Line::reserve_tokens() {
         if (hold != hold_) return;
         pooling_->reserving = false;
         pooling_->low_on_tokens = hold->tokens_left() / 2;
-        held ? advance() : leave_pool(0s);
+        // A counter that is ahead of its server's clock yields no block, however often asked.
+        held && hold->tokens_left() > 0 ? advance() : leave_pool(0s);
     });
 }
 

@@ -54,6 +54,7 @@ Reply Server::evaluate(const Session& session, const Words& command) {
         return error("NOSCRIPT no such script");
     }
     scripts_.insert(&*known);
+    check_pace();
     Reply reply = known->program.run(store(), command);
     if (world_.tracing()) {
         Reply arguments = array({});
@@ -65,6 +66,15 @@ Reply Server::evaluate(const Session& session, const Words& command) {
     if (reply.is_error()) world_.fail(known->name, " failed: ", reply.text);
     if (!store_.unmodelled().empty()) world_.fail("the model lacks ", store_.unmodelled());
     return reply;
+}
+
+// A run has too few users to keep a server this busy.
+void Server::check_pace() {
+    if (world_.now() >= window_ends_) {
+        window_ends_ = world_.now() + 100ms;
+        calls_in_window_ = 0;
+    }
+    if (++calls_in_window_ > 300) world_.fail("busy loop: ", name_, " is flooded with calls");
 }
 
 // Like Redis, it gives the uptime as a difference of whole seconds.

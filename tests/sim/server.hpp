@@ -48,6 +48,7 @@ public:
 private:
     Reply run(Session& session, const Words& command);
     Reply evaluate(const Session& session, const Words& command);
+    void check_pace();
     std::string info() const;
 
     World& world_;
@@ -55,6 +56,8 @@ private:
     Clock clock_;
     Duration started_;
     bool up_ = true;
+    Duration window_ends_{};
+    int calls_in_window_ = 0;
     Store store_;
     std::set<const LockScript*> scripts_;
     std::vector<std::shared_ptr<Session>> sessions_;
