@@ -146,16 +146,18 @@ Line& Engine::line_for(const ClaimPtr& claim, bool at_once) {
     bool shared = claim->kind->transferable && !claim->options.fair && !claim->part;
     if (const auto found = lines_.find(claim->key); found != lines_.end()) {
         std::shared_ptr<Line> in_the_way;
+        Line* joined = nullptr;
         for (const auto& line : found->second) {
             if (!line->shared()) break;
             if (shared && alike(line->claim(), *claim)) {
-                if (!at_once || line->serves_at_once()) return *line;
+                if (!at_once || line->serves_at_once()) joined = line.get();
                 shared = false;
             } else if (line->in_pool()) {
                 in_the_way = line;
             }
         }
         if (in_the_way) in_the_way->leave_pool(Line::pool_pause);
+        if (joined != nullptr) return *joined;
     }
     Line::Siblings& siblings = lines_[claim->key];
     const auto place = siblings.insert(shared ? siblings.begin() : siblings.end(),

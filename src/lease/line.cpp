@@ -153,7 +153,12 @@ void Line::on_granted(Grant grant) {
     turn_ends_ = now + (passes_on ? std::clamp(4 * (now - grant.sent), shortest_turn, longest_turn)
                                   : Duration{0});
     // A pause may have ended since the attempt began. Nobody would ask for that hold.
-    const bool keeps = pooled() && grant.stake->pooled();
+    // Nor would this client's own pollers, who have no place in the queue.
+    const auto waits = [this](const auto& line) {
+        return line.get() != this && !line->tickets_.empty();
+    };
+    const bool keeps = pooled() && grant.stake->pooled() &&
+                       std::none_of(siblings_->begin(), siblings_->end(), waits);
     hold_ = std::make_shared<Hold>(std::move(grant), *this);
     if (keeps) {
         pooling_->place = claim_->pool->add(*this);
