@@ -12,7 +12,7 @@ namespace redlock::detail {
 /// A Redis Cluster: each command goes to the master of its slot, and follows it when that changes.
 class Cluster final : public Route {
 public:
-    Cluster(Site& site, Location location);
+    Cluster(Site& site, Location seeds);
 
     void send(RequestPtr request, Handler handler) override;
     Node* node_for(std::uint16_t slot) override { return owners_[slot]; }

@@ -32,9 +32,9 @@ Dialling Sentinel::sentinel_dialling() {
     return dialling;
 }
 
-void Sentinel::locate(Dialling::Located located) {
+void Sentinel::locate(const Dialling::Located& located) {
     if (master_) return located(*master_, std::nullopt);
-    waiting_.push_back(std::move(located));
+    waiting_.push_back(located);
     if (!asking_) ask();
 }
 

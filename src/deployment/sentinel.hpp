@@ -13,7 +13,7 @@ public:
     Sentinel(Site& site, Location location);
 
 private:
-    void locate(Dialling::Located located) override;
+    void locate(const Dialling::Located& located) override;
     void on_state(const std::optional<Failure>& failure) override;
 
     Dialling sentinel_dialling();

@@ -11,12 +11,14 @@ Single::Single(Site& site, Location location, Check check)
 
 Dialling Single::dialling() {
     Dialling dialling = dialling_for(site_, location());
-    dialling.locate = [this](Dialling::Located located) { locate(std::move(located)); };
+    dialling.locate = [this](const Dialling::Located& located) { locate(located); };
     dialling.admit = [this](const auto& server, const auto& at) { return admit(server, at); };
     return dialling;
 }
 
-void Single::locate(Dialling::Located located) { located(location().endpoints[0], std::nullopt); }
+void Single::locate(const Dialling::Located& located) {
+    located(location().endpoints[0], std::nullopt);
+}
 
 std::optional<Failure> Single::admit(const ServerInfo& server, const Endpoint& endpoint) {
     if (auto refusal = check_mode(Location::Scheme::single, server, endpoint)) return refusal;

@@ -18,7 +18,7 @@ public:
     bool enforces_slots() const override { return enforces_slots_; }
 
 protected:
-    virtual void locate(Dialling::Located located);
+    virtual void locate(const Dialling::Located& located);
     virtual void on_state(const std::optional<Failure>& failure) { report_health(failure); }
 
     Node node_;

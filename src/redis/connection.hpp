@@ -85,7 +85,7 @@ private:
     void on_closed(Failure why) override;
     void read_handshake(const Reply& reply);
     void read_reply(Reply reply);
-    void write(Command command);
+    void write(Command pending);
     void fail(Failure why);
     Failure named(Failure why) const;
 

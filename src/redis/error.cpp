@@ -1,5 +1,7 @@
 #include <redlock/error.hpp>
 
+#include <new>
+
 namespace redlock {
 namespace {
 
@@ -30,7 +32,7 @@ public:
 
 const std::error_category& error_category() noexcept {
     // Never destroyed: a client with static storage may report errors while the program exits.
-    static const auto* const category = new Category;
+    static const auto* const category = new (std::nothrow) Category;
     return *category;
 }
 
