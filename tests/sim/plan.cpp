@@ -56,7 +56,7 @@ Plan::Plan(World& world)
       // Servers must roughly agree on which period it is.
       skew{theme == Theme::period ? world.pick({0ms, 50ms}) : world.pick({0ms, 50ms, 60'000ms})},
       lease{world.pick({300ms, 600ms, restart_guard})},
-      permits{1 + world.below(3)},
+      permits{world.pick({1U, 2U, 2U, 3U})},
       period{world.pick({400ms, 1000ms})},
       on_crash{world.pick({OnCrash::skip, OnCrash::retry})} {
     weather.latency = world.pick({100us, 1000us, 8000us});

@@ -1,5 +1,6 @@
 #include "sim/simulation.hpp"
 
+#include "lease/timing.hpp"
 #include "sim/user.hpp"
 
 namespace redlock::sim {
@@ -7,6 +8,9 @@ namespace {
 
 /// For all calls to end, and all clients to fall silent.
 constexpr Duration time_limit = 60s;
+
+/// What the longest extension asks of a server, with rounding.
+constexpr Millis longest_life = std::chrono::ceil<Millis>(with_drift(restart_guard)) + 1ms;
 
 /// How long a waiter's place outlives its last refresh.
 constexpr Millis queue_life = 2500ms;
@@ -59,8 +63,9 @@ private:
         Process& process = processes_.emplace_back(world_, name, draw_clock(1h), plan_.weather,
                                                    servers_, std::move(options));
         const std::vector<Want> wants = plan_.draw_wants(world_);
-        const std::size_t threads =
-            plan_.theme == Plan::Theme::hand_off ? 2 + world_.below(2) : world_.pick({1U, 1U, 2U});
+        const bool crowded =
+            plan_.theme == Plan::Theme::hand_off || plan_.theme == Plan::Theme::semaphore;
+        const std::size_t threads = crowded ? 2 + world_.below(2) : world_.pick({1U, 1U, 2U});
         for (std::size_t thread = 0; thread < threads; ++thread) {
             users_.emplace_back(world_, plan_, checker_, process,
                                 name + '.' + std::to_string(thread), wants);
@@ -112,7 +117,7 @@ private:
             const bool all_young = std::all_of(servers_.begin(), servers_.end(), [&](auto& each) {
                 return world_.now() - each.started() < restart_guard + uptime_error;
             });
-            if (all_young) checker_.excuse_until(world_.now() + restart_guard);
+            if (all_young) checker_.excuse_until(world_.now() + longest_life);
         });
     }
 
@@ -129,7 +134,7 @@ private:
         const bool may_stay = !plan_.calm || plan_.theme == Plan::Theme::period;
         for (const auto& [key, life] : server.store().lifetimes()) {
             if (contains(key, "}token")) continue;
-            const Millis longest = contains(key, marker) ? queue_life : restart_guard + 1ms;
+            const Millis longest = contains(key, marker) ? queue_life : longest_life;
             if (!may_stay || life < 0 || life > longest.count()) {
                 world_.fail("left over: ", key, " on ", server.name(), ", with PTTL ", life);
             }

@@ -1,6 +1,5 @@
 #include "sim/user.hpp"
 
-#include "lease/timing.hpp"
 #include "locks/kinds.hpp"
 
 namespace redlock::sim {
@@ -84,7 +83,9 @@ void User::on_granted(const Want& want, LeasePtr lease) {
         world_.note(name_, " is told of its loss");
         ++holding.loss_callbacks;
     });
-    const bool lingers = calls_left_ > 0 && world_.one_in(is_hot(plan_) ? 8 : 3);
+    // Permits run out only if several are held at once.
+    const bool crowds = plan_.theme == Plan::Theme::semaphore;
+    const bool lingers = calls_left_ > 0 && (crowds || world_.one_in(is_hot(plan_) ? 8 : 3));
     const Duration duration = world_.up_to(lingers ? 2 * plan_.lease : plan_.weather.latency);
     process_.after(duration, [this, &holding] { work(holding); });
 }
@@ -96,8 +97,7 @@ void User::work(Holding& holding) {
 }
 
 void User::extend(Holding& holding) {
-    // On a quorum the guard bounds an extension together with its allowance for drift.
-    const Duration duration = 1ms + world_.up_to(restart_guard - 2 * drift_over(restart_guard));
+    const Duration duration = 1ms + world_.up_to(restart_guard - 1ms);
     world_.note(name_, " extends by ", describe(duration));
     const auto on_result = [this, &holding, duration, promised = process_.now() + duration](
                                bool extended, const std::optional<Failure>&) {
