@@ -47,8 +47,8 @@ struct Event {
     std::string message{};  ///< For people. Its wording may change.
 };
 
-/// Runs on the client's callback thread, one event at a time and in order. Events wait in memory
-/// while it is busy, so keep it short. What it throws is dropped.
+/// Runs on the client's callback thread, one event at a time and in order. Keep it short: while it
+/// is 100,000 events behind, new requests and renewals go unreported. What it throws is dropped.
 using Observer = std::function<void(const Event&)>;
 
 }  // namespace redlock

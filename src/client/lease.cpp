@@ -1,3 +1,6 @@
+#include <new>
+#include <tuple>
+
 #include "client/access.hpp"
 #include "client/validation.hpp"
 
@@ -66,7 +69,11 @@ bool Lease::extend(detail::Timeout duration) const {
 
 ReleaseStatus Lease::release() noexcept {
     const detail::LeasePtr& state = detail::Access::state(view_);
-    if (!usable(state)) return ReleaseStatus::lost;
+    if (!usable(state)) {
+        // In a forked child its holds are leaked, as the client is: their timers are the engine's.
+        if (std::exchange(core_, nullptr)) std::ignore = new (std::nothrow) detail::LeasePtr{state};
+        return ReleaseStatus::lost;
+    }
     // First, because the loss callback may itself be releasing this lease.
     state->silence();
     const std::shared_ptr<detail::Core> core = std::move(core_);

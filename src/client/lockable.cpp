@@ -37,6 +37,7 @@ struct ThreadHolds {
     std::unordered_map<Name, std::shared_ptr<ThreadHold>, Name::Hash> by_name;
     /// How long the last try took, if it failed while the thread held other locks.
     Duration collision{};
+    std::size_t collision_key = 0;
     /// How many such tries have failed in a row.
     unsigned collisions = 0;
 
@@ -97,9 +98,13 @@ bool matches(const ThreadHold& hold, const Target& target) {
 /// `std::scoped_lock` answers a failed try by unlocking and starting from the other lock. Two
 /// threads at the same distance from Redis would do that in step for ever, and with more of them
 /// neither lock is ever free. So the pause doubles until the queues have emptied.
-void step_aside(ThreadHolds& holds, Duration wait) {
+void step_aside(ThreadHolds& holds, const Claim& claim, Duration wait) {
     const Duration collision = std::exchange(holds.collision, {});
-    if (collision == 0s || wait != Duration::max() || !holds.by_name.empty()) return;
+    if (wait != Duration::max()) return;
+    if (collision == 0s || claim.key_hash != holds.collision_key || !holds.by_name.empty()) {
+        holds.collisions = 0;
+        return;
+    }
     const Duration limit = std::clamp<Duration>(256 * collision, 250ms, 5s);
     const Duration longest = doubled(4 * collision + 100us, ++holds.collisions, limit);
     std::this_thread::sleep_for(longest * static_cast<int>(os_random() % 16) / 16);
@@ -124,14 +129,14 @@ bool Lockable::try_lock_for(Timeout wait) & {
         return true;
     }
 
-    step_aside(holds, wait.value());
+    step_aside(holds, *target.claims.front(), wait.value());
     const Time started = holds.by_name.empty() ? never : BootClock::now();
     Lease lease = acquire(target, wait.value());
     if (!Access::state(lease)) {
         if (started != never && wait.value() == 0s) holds.collision = BootClock::now() - started;
+        holds.collision_key = target.claims.front()->key_hash;
         return false;
     }
-    if (started != never) holds.collisions = 0;
     const auto hold = std::make_shared<ThreadHold>(ThreadHold{handle_.target, std::move(lease)});
     for (const ClaimPtr& claim : target.claims) {
         holds.by_name.emplace(Name{target.core.get(), claim.get()}, hold);

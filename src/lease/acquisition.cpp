@@ -31,11 +31,11 @@ bool Acquisition::queues() const {
     return claim_->options.wait == Wait::queue || claim_->kind->always_queues;
 }
 
-std::string Acquisition::channel() const { return engine_.channel_for(*claim_); }
-
 bool Acquisition::listens_on(const std::string& channel) const {
+    // Before its first refusal it has no channel yet, and any may be its own.
     return claim_->options.wait == Wait::queue &&
-           (channel == this->channel() || (claim_->rule_is_channel && channel == claim_->rule));
+           (channel_.empty() || channel == channel_ ||
+            (claim_->rule_is_channel && channel == claim_->rule));
 }
 
 bool Acquisition::can_ride_with(const Acquisition& other) const {
@@ -52,10 +52,9 @@ void Acquisition::wake() {
 void Acquisition::on_timer() {
     std::vector<std::string_view> riders;
     if (has_place_ && hearing_) {
-        const Time stand_by_until = engine_.runtime().now() + refresh_interval * 13 / 10;
         for (Acquisition* rider : line_->riders_for(*this)) {
             riders.push_back(rider->waiter_);
-            rider->timer_.set(stand_by_until);
+            riders_.push_back(rider->weak_from_this());
         }
     }
     attempt(std::move(riders));
@@ -167,7 +166,14 @@ void Acquisition::fail(const Votes& votes, std::optional<Failure> failure) {
     const std::optional<std::int64_t> offer = failure ? std::nullopt : offered_seat(votes);
     if (offer) seat_ = offer;
     repeat_ = offer || (failure && failure->retry_at_once && !failure->fatal());
-    has_place_ = has_place_ || (asked_for_place_ && !failure && !offer);
+    const bool refreshed = asked_for_place_ && !failure && !offer;
+    has_place_ = has_place_ || refreshed;
+    for (const auto& entry : std::exchange(riders_, {})) {
+        const auto rider = entry.lock();
+        if (refreshed && rider && rider->phase_ == Phase::idling) {
+            rider->timer_.set(engine_.runtime().now() + refresh_interval * 13 / 10);
+        }
+    }
 
     // With one server, an owner whose reply was lost asks again, and is told that it has the lock.
     if (votes.size() == 1 && !partial && !offer) return go_on(failure, false, changes_in);
@@ -211,7 +217,8 @@ Duration Acquisition::pause_when_busy(bool partial, Duration changes_in) {
         return std::min(runtime.jitter(doubled(options.retry_delay, refusals_, longest)), limit);
     }
 
-    hearing_ = engine_.deployment().listen(claim_->slot, channel());
+    if (channel_.empty()) channel_ = engine_.channel_for(*claim_);
+    hearing_ = engine_.deployment().listen(claim_->slot, channel_);
     if (claim_->rule_is_channel) engine_.deployment().listen(claim_->slot, claim_->rule);
     if (partial) return scatter;
     if (woken_ || !asked_for_place_) return 0s;

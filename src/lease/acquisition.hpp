@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "lease/hold.hpp"
 
@@ -29,7 +30,6 @@ private:
     enum class Phase { attempting, pausing, idling, ended };
 
     bool queues() const;
-    std::string channel() const;
 
     void on_timer();
     void attempt(std::vector<std::string_view> riders = {});
@@ -48,6 +48,8 @@ private:
     Timer timer_;
     std::shared_ptr<Stake> stake_;
     std::string waiter_;
+    std::string channel_;
+    std::vector<std::weak_ptr<Acquisition>> riders_;  // Of the attempt under way.
     std::optional<std::int64_t> seat_;
     Phase phase_ = Phase::attempting;
     bool has_place_ = false;  // An attempt that asked for one has been refused.

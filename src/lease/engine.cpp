@@ -203,7 +203,7 @@ Event Engine::event_for(EventType type, const Claim& claim, const LeaseState* le
 
 std::uint64_t Engine::report_request(const Claim& claim) const {
     static std::atomic<std::uint64_t> last_id{0};
-    if (!notifier_->observed()) return 0;
+    if (!notifier_->admits_request()) return 0;
     Event event = event_for(EventType::requested, claim, nullptr, never);
     const std::uint64_t id = event.id = ++last_id;
     notifier_->report(std::move(event));

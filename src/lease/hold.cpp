@@ -35,9 +35,12 @@ void Hold::lend_to(LeaseState& lease) {
     lease.seat = seat_;
     lease.holds.push_back(shared_from_this());
     lease.follow_holds();
+    if (stake_->claim()->part) schedule();
 }
 
-bool Hold::renews() const { return options().auto_renew && renewals_ < options().max_renewals; }
+bool Hold::renews() const {
+    return gathering() || (options().auto_renew && renewals_ < options().max_renewals);
+}
 
 void Hold::check_by(Time latest) {
     check_at_ = std::min(check_at_, latest);
@@ -62,11 +65,12 @@ void Hold::renew() {
     renewing_ = true;
     check_at_ = never;
     schedule();
-    const auto on_result = [this, now, due](bool held, const std::optional<Failure>& failure) {
+    const auto on_result = [this, now, due, counts = !gathering()](
+                               bool held, const std::optional<Failure>& failure) {
         renewing_ = false;
         failures_ = failure ? failures_ + 1 : 0;
         if (held && due) {
-            ++renewals_;
+            renewals_ += counts ? 1 : 0;
             renew_at_ = next_renewal(now, options().lease);
         } else if (failure) {
             Runtime& runtime = engine().runtime();
@@ -80,6 +84,7 @@ void Hold::renew() {
 }
 
 void Hold::extend(Duration duration, Confirmed done) {
+    extended_ = true;
     prolong(with_drift(duration), true, std::move(done));
 }
 

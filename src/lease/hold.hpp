@@ -43,6 +43,10 @@ public:
     void take_back() { user_ = nullptr; }
 
     void extend(Duration duration, Confirmed done);
+    /// It may outlast its lease, so it is not fit for another user.
+    bool extended() const { return extended_; }
+    /// Starts its lease afresh.
+    void restart(Confirmed done) { prolong(options().lease, true, std::move(done)); }
     /// Makes a majority store `token`, or else a fresh block of tokens for this hold.
     void store_token(std::uint64_t token, Confirmed done);
     void reserve_tokens(Confirmed done);
@@ -56,6 +60,8 @@ public:
 private:
     Engine& engine() const { return stake_->engine(); }
     const LockOptions& options() const { return stake_->claim()->options; }
+    /// Its lease still waits for other names, and has not begun for its user.
+    bool gathering() const { return user_ != nullptr && user_->granted_at == never; }
     bool renews() const;
 
     void on_timer();
@@ -83,6 +89,7 @@ private:
     unsigned failures_ = 0;
     bool active_ = true;
     bool renewing_ = false;
+    bool extended_ = false;
     bool used_ = false;
 };
 

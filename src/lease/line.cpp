@@ -173,7 +173,7 @@ void Line::on_granted(Grant grant) {
 Time Line::keep_until() const {
     // A lease that is passed on should not start out nearly over.
     const Time fresh_until = hold_->deadline() - Duration{claim_->options.lease} / 2;
-    if (acquisition_ || engine_.closed()) return Time::min();
+    if (acquisition_ || hold_->extended() || engine_.closed()) return Time::min();
     if (in_pool()) {
         return std::min({fresh_until, granted_at_ + claim_->pool->max_hold,
                          idle_since_ + claim_->pool->idle_timeout});

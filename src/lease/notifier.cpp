@@ -1,10 +1,55 @@
 #include "lease/notifier.hpp"
 
 namespace redlock::detail {
+namespace {
+
+constexpr std::size_t most_pending_events = 100'000;
+
+bool can_drop(const Event& event, bool overloaded) {
+    switch (event.type) {
+        case EventType::acquired:
+        case EventType::busy:
+        case EventType::failed:
+        case EventType::released: return event.id == 0;
+        case EventType::renewed:
+        case EventType::renewal_failed:
+        case EventType::not_holder: return overloaded;
+        default: return false;
+    }
+}
+
+}  // namespace
+
+bool Notifier::admits_request() {
+    if (!observed()) return false;
+    const std::lock_guard lock{events_mutex_};
+    if (events_.size() < most_pending_events) return true;
+    if (!std::exchange(warned_, true)) {
+        events_.emplace_back().message =
+            "the observer is 100,000 events behind, so some are dropped; make it quicker";
+    }
+    return false;
+}
 
 void Notifier::report(Event event) {
     if (!observed()) return;
-    post([self = shared_from_this(), news = std::move(event)] { self->deliver(news); });
+    const std::lock_guard lock{events_mutex_};
+    if (can_drop(event, events_.size() >= most_pending_events)) return;
+    events_.push_back(std::move(event));
+    if (!std::exchange(delivering_, true))
+        post([self = shared_from_this()] { self->deliver_next(); });
+}
+
+void Notifier::deliver_next() {
+    std::unique_lock lock{events_mutex_};
+    const Event event = std::move(events_.front());
+    events_.pop_front();
+    lock.unlock();
+    deliver(event);
+    lock.lock();
+    delivering_ = !events_.empty();
+    warned_ = warned_ && delivering_;
+    if (delivering_) post([self = shared_from_this()] { self->deliver_next(); });
 }
 
 void Notifier::deliver(const Event& event) const noexcept {

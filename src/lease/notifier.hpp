@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -25,6 +26,9 @@ public:
     void post(Function<> job) const { post_(std::move(job)); }
 
     bool observed() const { return observer_ != nullptr; }
+    /// False while the observer is far behind. The request then has the id 0, and its events are
+    /// dropped together, so that those which remain still pair up. A loss is always reported.
+    bool admits_request();
     void report(Event event);
 
     /// On the callback thread: calls user code, and tells the observer if it throws.
@@ -33,10 +37,17 @@ public:
 private:
     friend class LeaseState;
 
+    void deliver_next();
     void deliver(const Event& event) const noexcept;
 
     const Observer observer_;
     const Post post_;
+
+    // Events have a queue of their own, or a loss callback would wait behind them all.
+    std::mutex events_mutex_;
+    std::deque<Event> events_;
+    bool delivering_ = false;
+    bool warned_ = false;
 
     // For the loss callbacks of all the client's leases, which keeps each lease small.
     std::mutex mutex_;

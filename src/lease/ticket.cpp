@@ -46,7 +46,11 @@ void Ticket::store_token() {
         std::size_t pending;
         std::optional<Failure> failure;
     };
-    const auto progress = std::make_shared<Progress>(Progress{claims_.size(), std::nullopt});
+    // Nothing else would give the earlier names of a fixed lease their whole time.
+    const LockOptions& options = claims_.front()->options;
+    const bool fixed = !options.auto_renew || options.max_renewals != UINT64_MAX;
+    const auto progress =
+        std::make_shared<Progress>(Progress{claims_.size() * (fixed ? 2 : 1), std::nullopt});
     const auto on_stored = [this, lease = lease_, progress](bool, const auto& failure) {
         if (failure) progress->failure = failure;
         if (--progress->pending > 0 || lease->abandoned) return;
@@ -58,7 +62,10 @@ void Ticket::store_token() {
         }
         start_over();
     };
-    for (const auto& hold : lease_->holds) hold->store_token(lease_->token, on_stored);
+    for (const auto& hold : lease_->holds) {
+        hold->store_token(lease_->token, on_stored);
+        if (fixed) hold->restart(on_stored);
+    }
 }
 
 void Ticket::on_deadline() {

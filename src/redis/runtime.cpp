@@ -34,15 +34,16 @@ void Runtime::run_due() {
 
 void Timer::set(Time when) {
     cancel();
-    if (when != never) entry_ = runtime_.timers_.emplace(when, this);
+    armed_ = when != never;
+    if (armed_) entry_ = runtime_.timers_.emplace(when, this);
 }
 
 void Timer::set_by(Time latest) {
-    if (!armed() || latest < entry_->first) set(latest);
+    if (!armed_ || latest < entry_->first) set(latest);
 }
 
 void Timer::cancel() {
-    if (armed()) runtime_.timers_.erase(std::exchange(entry_, runtime_.timers_.end()));
+    if (std::exchange(armed_, false)) runtime_.timers_.erase(entry_);
 }
 
 }  // namespace redlock::detail

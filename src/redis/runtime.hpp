@@ -95,14 +95,13 @@ public:
 private:
     friend class Runtime;
     Timer(Runtime& runtime, void* owner, void (*call)(void*))
-        : runtime_{runtime}, owner_{owner}, call_{call}, entry_{runtime.timers_.end()} {}
-
-    bool armed() const { return entry_ != runtime_.timers_.end(); }
+        : runtime_{runtime}, owner_{owner}, call_{call} {}
 
     Runtime& runtime_;
     void* owner_;
     void (*call_)(void*);
     std::multimap<Time, Timer*>::iterator entry_;
+    bool armed_ = false;  // Unless it is, the timer may outlive its runtime.
 };
 
 }  // namespace redlock::detail
