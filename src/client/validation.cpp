@@ -1,6 +1,7 @@
 #include "client/validation.hpp"
 
 #include "deployment/slot.hpp"
+#include "lease/claim.hpp"
 #include "lease/keys.hpp"
 
 namespace redlock::detail {
@@ -89,7 +90,7 @@ void check_options(const PoolOptions& options, const Deployment& deployment) {
     check_count("a pool's capacity", options.capacity, 10'000'000);
     check_range("idle_timeout", options.idle_timeout, 1ms, longest_lease);
     check_range("max_hold", options.max_hold, 1ms, longest_lease);
-    if (!options.lock.auto_renew || options.lock.max_renewals != UINT64_MAX || options.lock.fair) {
+    if (!renews_without_end(options.lock) || options.lock.fair) {
         refuse("a pool's locks need auto_renew, without max_renewals or fair");
     }
 }

@@ -35,6 +35,10 @@ struct Kind {
     bool always_queues = false;
 };
 
+inline bool renews_without_end(const LockOptions& options) {
+    return options.auto_renew && options.max_renewals == UINT64_MAX;
+}
+
 class Pool;
 
 /// One lock as a user asked for it. Immutable.

@@ -65,20 +65,12 @@ void Engine::release(LeaseState& lease, Stake::Released done) {
 
 void Engine::extend(LeaseState& lease, Duration duration, Hold::Confirmed done) {
     if (!lease.held(runtime().now())) return done(false, std::nullopt);
-    struct Progress {
-        std::size_t pending;
-        std::optional<Failure> failure;
-        Hold::Confirmed done;
-    };
-    const auto progress =
-        std::make_shared<Progress>(Progress{lease.holds.size(), std::nullopt, std::move(done)});
-    const auto on_extended = [this, progress, whole = lease.shared_from_this()](
-                                 bool, const std::optional<Failure>& failure) {
-        if (failure) progress->failure = failure;
-        if (--progress->pending > 0) return;
+    const auto on_all = [this, whole = lease.shared_from_this(),
+                         tell = std::move(done)](const auto& failure) {
         const bool held = whole->held(runtime().now());
-        progress->done(held && !progress->failure, held ? progress->failure : std::nullopt);
+        tell(held && !failure, held ? failure : std::nullopt);
     };
+    const Hold::Confirmed on_extended = after_all(lease.holds.size(), on_all);
     for (const auto& hold : lease.holds) hold->extend(duration, on_extended);
 }
 

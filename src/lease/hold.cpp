@@ -61,7 +61,7 @@ void Hold::on_timer() {
 void Hold::renew() {
     const Time now = engine().runtime().now();
     // A check between renewals must not lengthen a lease whose renewals are counted.
-    const bool due = renews() && (now >= renew_at_ || options().max_renewals == UINT64_MAX);
+    const bool due = renews_without_end(options()) || (renews() && now >= renew_at_);
     renewing_ = true;
     check_at_ = never;
     schedule();
@@ -182,6 +182,15 @@ void Hold::release(Stake::Released done) {
     stop();
     const Time now = engine().runtime().now();
     stake_->release(used_, std::max(deadline_, now + options().lease), std::move(done));
+}
+
+Hold::Confirmed after_all(std::size_t count, std::function<void(std::optional<Failure>)> done) {
+    const auto pending = std::make_shared<std::size_t>(count);
+    const auto worst = std::make_shared<std::optional<Failure>>();
+    return [pending, worst, tell = std::move(done)](bool, const std::optional<Failure>& failure) {
+        if (failure) *worst = failure;
+        if (--*pending == 0) tell(*worst);
+    };
 }
 
 }  // namespace redlock::detail

@@ -93,4 +93,7 @@ private:
     bool used_ = false;
 };
 
+/// A handler for `count` confirmations that calls `done` after the last, with any one's failure.
+Hold::Confirmed after_all(std::size_t count, std::function<void(std::optional<Failure>)> done);
+
 }  // namespace redlock::detail

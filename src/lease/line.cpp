@@ -95,9 +95,8 @@ bool Line::pooled() const {
 }
 
 bool Line::wants_tokens() const {
-    const LockOptions& options = claim_->options;
-    const bool passes_on = shared_ && options.auto_renew && options.max_renewals == UINT64_MAX;
-    return passes_on && (hot_ || tickets_.size() > 1 || pooled());
+    return shared_ && renews_without_end(claim_->options) &&
+           (hot_ || tickets_.size() > 1 || pooled());
 }
 
 bool Line::has_other_waiters() const {

@@ -42,26 +42,14 @@ void Ticket::on_granted(Hold& hold) {
 
 // Each name's next holder must get a token above this lease's, which is the highest of its names'.
 void Ticket::store_token() {
-    struct Progress {
-        std::size_t pending;
-        std::optional<Failure> failure;
+    const auto on_all = [this, lease = lease_](const std::optional<Failure>& failure) {
+        if (lease->abandoned) return;
+        if (!failure && lease->held(engine_.runtime().now())) return end(true, std::nullopt);
+        overdue_ || (failure && failure->fatal()) ? end(false, failure) : start_over();
     };
     // Nothing else would give the earlier names of a fixed lease their whole time.
-    const LockOptions& options = claims_.front()->options;
-    const bool fixed = !options.auto_renew || options.max_renewals != UINT64_MAX;
-    const auto progress =
-        std::make_shared<Progress>(Progress{claims_.size() * (fixed ? 2 : 1), std::nullopt});
-    const auto on_stored = [this, lease = lease_, progress](bool, const auto& failure) {
-        if (failure) progress->failure = failure;
-        if (--progress->pending > 0 || lease->abandoned) return;
-        if (!progress->failure && lease->held(engine_.runtime().now())) {
-            return end(true, std::nullopt);
-        }
-        if (overdue_ || (progress->failure && progress->failure->fatal())) {
-            return end(false, progress->failure);
-        }
-        start_over();
-    };
+    const bool fixed = !renews_without_end(claims_.front()->options);
+    const Hold::Confirmed on_stored = after_all(claims_.size() * (fixed ? 2 : 1), on_all);
     for (const auto& hold : lease_->holds) {
         hold->store_token(lease_->token, on_stored);
         if (fixed) hold->restart(on_stored);

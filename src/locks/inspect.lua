@@ -6,7 +6,7 @@ local now = math.floor(now_us() / 1000)
 local left = redis.call('PTTL', lock)
 local readers = {none = function() return 'none', {} end}
 
--- Spares the server the reading of bulky data. The least ACL lacks these commands, and does without.
+-- Spares the server the reading of bulky data. A user denied these commands does without.
 local function exceeds(size_command, limit)
   return (tonumber(redis.pcall(size_command, lock)) or 0) > limit
 end

@@ -27,6 +27,12 @@ end
 
 function holds() return is_live(owner) end
 
+-- PERSIST comes first because a full server allows it, and would refuse ZADD.
+function prolong(ms)
+  redis.call('PERSIST', lock)
+  take(ms)
+end
+
 function next_expiry()
   local first = peek('ZRANGEBYSCORE', lock, whole(now_ms()), '+inf', 'WITHSCORES', 'LIMIT', '0', '1')
   return first and first[2] and holders_mode() and first[2] - now_ms()

@@ -26,11 +26,6 @@ function take(ms)
   tidy()
 end
 
-function prolong(ms)
-  redis.call('PERSIST', lock)
-  take(ms)
-end
-
 function drop(used)
   redis.call('ZREM', lock, owner, 'done')
   if used then keep('done', period_ends) end

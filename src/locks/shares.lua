@@ -26,11 +26,6 @@ function take(ms)
   tidy()
 end
 
-function prolong(ms)
-  redis.call('PERSIST', lock)
-  take(ms)
-end
-
 function drop()
   redis.call('ZREM', lock, owner, '#' .. (seat or ''))
   tidy()
