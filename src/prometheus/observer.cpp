@@ -101,6 +101,10 @@ public:
             case EventType::renewed: renewed_.Increment(); break;
             case EventType::renewal_failed: renewal_failed_.Increment(); break;
             case EventType::lost:
+                // An observer that is far behind hears only of the loss, not of its request.
+                if (event.id == 0) losses_.Increment();
+                end_hold(event);
+                break;
             case EventType::released: end_hold(event); break;
             default: break;
         }
@@ -175,7 +179,7 @@ public:
         if (event.type == EventType::server_up || event.type == EventType::server_down) {
             families_.server_up.Add({{"server", utf8::repaired(event.server)}})
                 .Set(event.type == EventType::server_up ? 1 : 0);
-        } else if (event.id != 0) {
+        } else if (event.id != 0 || event.type == EventType::lost) {
             group(event.group).record(event);
         }
     }
