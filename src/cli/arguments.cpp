@@ -65,11 +65,18 @@ std::vector<std::string> urls_from_environment() {
     return urls;
 }
 
-bool is_url_with_login(const std::string& word) {
+bool is_url(const std::string& word) {
     const std::string lower = lowercase(trimmed(word));
     const std::string scheme = lower.substr(0, lower.find("://"));
-    return scheme != lower && (scheme.rfind("redis", 0) == 0 || scheme == "unix") &&
-           (lower.find('@') != std::string::npos || lower.find("password=") != std::string::npos);
+    return scheme != lower && (scheme.rfind("redis", 0) == 0 || scheme == "unix");
+}
+
+/// A lock may be named after a server, but not after its login. A pattern for such names has a *.
+bool is_misplaced_url(const std::string& operand, Action action) {
+    const std::string lower = lowercase(operand);
+    const auto has = [&lower](const char* text) { return lower.find(text) != std::string::npos; };
+    return is_url(operand) &&
+           (has("@") || has("password=") || (action == Action::list && !has("*")));
 }
 
 /// Declares the command line, and fills `Arguments` from it. Every value reaches it as text,
@@ -216,6 +223,14 @@ private:
 
     void refuse_extras() const {
         const std::vector<std::string> extras = app_.remaining(true);
+        const auto commands = app_.get_subcommands();
+        const std::string see_help = "; see redlock " +
+                                     (commands.empty() ? "" : commands.front()->get_name() + " ") +
+                                     "--help";
+        if (result_.action != Action::run && std::any_of(extras.begin(), extras.end(), is_url) &&
+            extras.front()[0] != '-') {
+            refuse("put --url before each URL");
+        }
         if (result_.action == Action::run && !extras.empty() && extras.front()[0] != '-') {
             refuse("put -- before the command: redlock run NAME -- COMMAND...");
         }
@@ -223,12 +238,12 @@ private:
             if (word.size() < 2 || word[0] != '-') continue;
             const auto end =
                 word[1] == '-' ? word.find_first_not_of("-abcdefghijklmnopqrstuvwxyz") : 2;
-            refuse("unknown option " + word.substr(0, end) + "; see redlock --help");
+            refuse("unknown option " + word.substr(0, end) + see_help);
         }
         if (result_.action == Action::print_text) {
             refuse("name one of run, list, show, release and doctor; see redlock --help");
         }
-        if (!extras.empty()) refuse("too many arguments; see redlock --help");
+        if (!extras.empty()) refuse("too many arguments" + see_help);
     }
 
     /// `tail` is what follows "--". It may start with a name that looks like an option.
@@ -247,7 +262,7 @@ private:
         if (!operand_ && (action == Action::show || action == Action::release)) {
             refuse("the lock's NAME is missing");
         }
-        if (operand_ && is_url_with_login(*operand_)) {
+        if (operand_ && is_misplaced_url(*operand_, action)) {
             refuse("a URL stands where a lock's name should: put --url before it");
         }
         if (action == Action::release && !forced_) {
