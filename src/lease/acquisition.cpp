@@ -153,7 +153,7 @@ void Acquisition::win(Time sent, std::uint64_t token, std::uint64_t last_token) 
     }
     Line& line = *line_;
     end();
-    line.on_granted({std::move(stake_), sent, token, last_token, seat_.value_or(0)});
+    line.on_granted({std::move(stake_), sent, token, last_token});
 }
 
 void Acquisition::fail(const Votes& votes, std::optional<Failure> failure) {

@@ -163,6 +163,17 @@ void Engine::remove_line(Line& line, Line::Siblings& siblings) {
     if (siblings.empty()) lines_.erase(line.claim().key);
 }
 
+void Engine::add_hold(Hold& hold) {
+    hold.index = static_cast<std::uint32_t>(holds_.size());
+    holds_.push_back(&hold);
+}
+
+void Engine::remove_hold(const Hold& hold) {
+    holds_.back()->index = hold.index;
+    holds_[hold.index] = holds_.back();
+    holds_.pop_back();
+}
+
 std::string Engine::add_waiter(Acquisition& waiter) {
     return waiters_.emplace(waiter_id(identity_, next_serial()), &waiter).first->first;
 }

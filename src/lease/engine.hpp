@@ -1,7 +1,7 @@
 #pragma once
 
+#include <deque>
 #include <functional>
-#include <list>
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -57,8 +57,8 @@ public:
     /// Returns the id under which it is woken.
     std::string add_waiter(Acquisition& waiter);
     void remove_waiter(const std::string& id) { waiters_.erase(id); }
-    std::list<Hold*>::iterator add_hold(Hold& hold) { return holds_.insert(holds_.end(), &hold); }
-    void remove_hold(std::list<Hold*>::iterator entry) { holds_.erase(entry); }
+    void add_hold(Hold& hold);
+    void remove_hold(const Hold& hold);
     void release_started() { ++releases_; }
     void release_ended();
 
@@ -77,7 +77,7 @@ private:
     const std::shared_ptr<Notifier> notifier_;
     std::unordered_map<std::string, Line::Siblings> lines_;  // By key.
     std::unordered_map<std::string, Acquisition*> waiters_;
-    std::list<Hold*> holds_;
+    std::deque<Hold*> holds_;  // The active ones, each at its `index`.
     std::uint64_t serial_ = 0;
     std::size_t releases_ = 0;
     Task on_drained_;

@@ -19,20 +19,19 @@ std::optional<Failure> failure_of(Result result, const Round& round) {
 Hold::Hold(Grant grant, Line& line)
     : stake_{std::move(grant.stake)},
       line_{&line},
-      entry_{engine().add_hold(*this)},
       timer_{Timer::calling<&Hold::on_timer>(engine().runtime(), this)},
       deadline_{valid_until(grant.sent, options().lease)},
       renew_at_{next_renewal(grant.sent, options().lease)},
       next_token_{grant.first_token},
-      last_token_{grant.last_token},
-      seat_{grant.seat} {
+      last_token_{grant.last_token} {
+    engine().add_hold(*this);
     schedule();
 }
 
 void Hold::lend_to(LeaseState& lease) {
     user_ = &lease;
     lease.token = std::max(lease.token, next_token_++);
-    lease.seat = seat_;
+    lease.seat = stake_->seat();
     lease.holds.push_back(shared_from_this());
     lease.follow_holds();
     if (stake_->claim()->part) schedule();
@@ -68,15 +67,13 @@ void Hold::renew() {
     const auto on_result = [this, now, due, counts = !gathering()](
                                bool held, const std::optional<Failure>& failure) {
         renewing_ = false;
-        failures_ = failure ? failures_ + 1 : 0;
         if (held && due) {
             renewals_ += counts ? 1 : 0;
             renew_at_ = next_renewal(now, options().lease);
         } else if (failure) {
             Runtime& runtime = engine().runtime();
-            const Duration longest = std::min<Duration>(options().lease / 10, 500ms);
-            (due ? renew_at_ : check_at_) =
-                runtime.now() + runtime.jitter(doubled(10ms, failures_, longest));
+            const Duration pause = std::min<Duration>(Duration{options().lease} / 20, 500ms);
+            (due ? renew_at_ : check_at_) = runtime.now() + runtime.jitter(pause);
         }
         schedule();
     };
@@ -171,7 +168,7 @@ void Hold::lose(const char* cause) {
 
 void Hold::stop() {
     if (!std::exchange(active_, false)) return;
-    engine().remove_hold(entry_);
+    engine().remove_hold(*this);
     timer_.cancel();
     used_ = used_ || (user_ != nullptr && user_->granted_at != never && !user_->abandoned);
     user_ = nullptr;

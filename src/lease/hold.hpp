@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <list>
 #include <memory>
 #include <optional>
 
@@ -19,7 +18,6 @@ struct Grant {
     /// The tokens that holders may use, in turn.
     std::uint64_t first_token;
     std::uint64_t last_token;
-    std::int64_t seat;
 };
 
 /// One name held on Redis, and its watchdog. Several leases may use it one after another.
@@ -57,6 +55,8 @@ public:
     void stop();
     void release(Stake::Released done);
 
+    std::uint32_t index = 0;  // Set by the engine.
+
 private:
     Engine& engine() const { return stake_->engine(); }
     const LockOptions& options() const { return stake_->claim()->options; }
@@ -74,10 +74,13 @@ private:
     bool survives(Verdict::Result result);
     void lose(const char* cause);
 
+    bool active_ = true;
+    bool renewing_ = false;
+    bool extended_ = false;
+    bool used_ = false;
     const std::shared_ptr<Stake> stake_;
     Line* line_;
-    std::list<Hold*>::iterator entry_;  // In the engine's list, while active.
-    LeaseState* user_ = nullptr;        // Null while idle.
+    LeaseState* user_ = nullptr;  // Null while idle.
     Timer timer_;
     Time deadline_;
     Time renew_at_;
@@ -85,12 +88,6 @@ private:
     std::uint64_t renewals_ = 0;
     std::uint64_t next_token_;
     std::uint64_t last_token_;
-    std::int64_t seat_;
-    unsigned failures_ = 0;
-    bool active_ = true;
-    bool renewing_ = false;
-    bool extended_ = false;
-    bool used_ = false;
 };
 
 /// A handler for `count` confirmations that calls `done` after the last, with any one's failure.

@@ -26,6 +26,7 @@ bool LeaseState::lose() {
     end();
     const std::lock_guard lock{notifier_->mutex_};
     if (std::exchange(lost_, true)) return false;
+    callbacks_.reverse();
     for (Function<>& callback : callbacks_) queue(std::move(callback));
     callbacks_.clear();
     return true;
@@ -34,7 +35,7 @@ bool LeaseState::lose() {
 void LeaseState::on_lost(Function<> callback) {
     const std::lock_guard lock{notifier_->mutex_};
     if (silenced_) return;
-    lost_ ? queue(std::move(callback)) : callbacks_.push_back(std::move(callback));
+    lost_ ? queue(std::move(callback)) : callbacks_.push_front(std::move(callback));
 }
 
 void LeaseState::queue(Function<> callback) {
@@ -54,7 +55,7 @@ void LeaseState::run(const Function<>& callback) {
 }
 
 void LeaseState::silence() {
-    std::vector<Function<>> unused;  // User code, so destroyed after unlocking.
+    std::forward_list<Function<>> unused;  // User code, so destroyed after unlocking.
     std::unique_lock lock{notifier_->mutex_};
     silenced_ = true;
     unused.swap(callbacks_);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <forward_list>
 #include <memory>
 #include <vector>
 
@@ -37,6 +38,8 @@ public:
     std::uint64_t id = 0;
     Time granted_at = never;
     unsigned fork_generation = 0;
+    /// No user got it after all, and its ticket may no longer exist.
+    bool abandoned = false;
 
     // For the engine's thread alone.
 
@@ -48,8 +51,6 @@ public:
     std::uint32_t take_depth() noexcept;
 
     std::vector<std::shared_ptr<Hold>> holds;
-    /// Its ticket ended without it, and may no longer exist.
-    bool abandoned = false;
 
 private:
     void queue(Function<> callback);
@@ -62,7 +63,7 @@ private:
     // Under the notifier's mutex.
     bool lost_ = false;
     bool silenced_ = false;
-    std::vector<Function<>> callbacks_;
+    std::forward_list<Function<>> callbacks_;  // The latest first.
 
     const std::shared_ptr<Notifier> notifier_;
 };

@@ -25,6 +25,7 @@ public:
     Calls calls() const;
     /// Whether the owner id tells other clients to ask for the name.
     bool pooled() const { return owner_.pooled; }
+    std::int64_t seat() const { return owner_.seat; }
 
     /// Takes a fresh owner id, unless a server may have the present one.
     void rename(bool pooled, std::optional<std::int64_t> seat);
