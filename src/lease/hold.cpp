@@ -87,8 +87,8 @@ void Hold::extend(Duration duration, Confirmed done) {
 
 void Hold::prolong(Duration duration, bool may_retry, Confirmed done) {
     const auto self = shared_from_this();
-    const auto on_verdict = [self, this, duration, may_retry, tell = std::move(done)](
-                                Result result, const Round& round) {
+    const auto on_verdict = [self, this, duration, may_retry, unseen = gathering(),
+                             tell = std::move(done)](Result result, const Round& round) {
         const std::optional<Failure> failure = failure_of(result, round);
         if (!survives(result)) return tell(false, std::nullopt);
         if (failure && failure->retry_at_once && may_retry) return prolong(duration, false, tell);
@@ -101,7 +101,7 @@ void Hold::prolong(Duration duration, bool may_retry, Confirmed done) {
                 refill(round, server);
             }
         }
-        engine().report_renewal(*stake_->claim(), user_, round.started(), failure);
+        if (!unseen) engine().report_renewal(*stake_->claim(), user_, round.started(), failure);
         tell(!failure, failure);
     };
 
