@@ -41,6 +41,18 @@ TEST_P(SeveralNames, EarlierOnesAreRenewedWhileALaterOneIsAwaited) {
     EXPECT_TRUE(waiter.take().held());
 }
 
+TEST_P(SeveralNames, AFixedLeaseBeginsOnlyWhenAllAreHeld) {
+    auto held = bob.mutex("b").acquire();
+    Waiter waiter{alice.multi_mutex({"a", "b"}, fixed(2s))};
+    await_places("b", 1);
+    ASSERT_FALSE(bob.mutex("a").try_acquire_for(2400ms).held());
+    const auto freed = Clock::now();
+    held.release();
+    const auto lease = waiter.take();
+    EXPECT_GT(lease.valid_until(), freed + 1900ms);
+    EXPECT_TRUE(eventually([&] { return !lease.held(); }, soon)) << "it is still renewed";
+}
+
 TEST_P(SeveralNames, AnEarlierOneThatWasTakenAwayIsNotCounted) {
     auto held = bob.mutex("b").acquire();
     Waiter waiter{alice.multi_mutex({"a", "b"}, renewed(1500ms))};

@@ -115,6 +115,15 @@ TEST_P(Pool, ANameIsGivenUpAtOnceWhenAsked) {
     EXPECT_LT(Clock::now() - start, soon);
 }
 
+TEST_P(Pool, AnExtensionIsNotPassedOnToTheNextHolder) {
+    const auto mutex = alice.pool(lasting()).mutex("a");
+    ASSERT_TRUE(mutex.acquire().extend(1h));
+    const auto next = mutex.acquire();
+    EXPECT_TRUE(next);
+    EXPECT_LE(next.valid_until(), Clock::now() + lasting().lock.lease);
+    EXPECT_LE(redis.command("lock:a", {"PTTL", "lock:a"}).integer, lasting().lock.lease.count());
+}
+
 TEST_P(Pool, KeepsItsNamesUntilItsLastMutexAndLeaseAreGone) {
     Lease lease;
     {
@@ -181,6 +190,28 @@ TEST_P(SharedPool, TwoPoolsExcludeEachOtherWithRisingTokens) {
         }
     });
     EXPECT_EQ(section.most(), 1);
+}
+
+using SlowPool = Scene;
+REDLOCK_TEST_ON(SlowPool, Topology::single, Topology::quorum);
+
+TEST_P(SlowPool, KeepsNoNameThatItsOwnClientAskedForDuringTheAttempt) {
+    const Detour detour{redis};
+    const auto client = detour.client();
+    const auto pool = client.pool(lasting());
+    client.ping();
+    detour.each([](Proxy& proxy) { proxy.hold(Flow::requests); });
+    Waiter pooled{pool.mutex("a")};
+    detour.each([](Proxy& proxy) {
+        wait_for("the attempt", [&] { return proxy.pending(Flow::requests) > 0; });
+    });
+    LockOptions polling;
+    polling.wait = Wait::retry;
+    Waiter plain{client.mutex("a", polling)};
+    detour.each([](Proxy& proxy) { proxy.pass(); });
+    EXPECT_TRUE(pooled.take().held());
+    EXPECT_TRUE(plain.take().held());
+    EXPECT_EQ(pool.size(), 0U);
 }
 
 using PooledKey = Scene;

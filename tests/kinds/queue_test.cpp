@@ -167,6 +167,25 @@ TEST_P(QueueOrder, AFairWaiterKeepsItsPlaceForLongerThanItsDeadline) {
     EXPECT_FALSE(second.done());
 }
 
+// Each turn is shorter than a refresh, and all together are far longer than a place lasts.
+TEST_P(QueueOrder, FairWaitersOfOneClientKeepTheirPlacesWhileHoldsExpire) {
+    auto options = fixed(600ms);
+    options.fair = true;
+    auto first = bob.mutex("a").acquire();
+    std::vector<Waiter> waiters;
+    for (std::size_t place = 1; place <= 13; ++place) {
+        waiters.emplace_back((place <= 12 ? alice : bob).mutex("a", options));
+        await_places("a", place);
+    }
+    first.release();
+    std::vector<Lease> unreleased;
+    auto last_token = first.token();
+    for (auto& waiter : waiters) {
+        const auto token = unreleased.emplace_back(waiter.take()).token();
+        ASSERT_GT(token, std::exchange(last_token, token)) << "place " << unreleased.size();
+    }
+}
+
 TEST_P(QueueOrder, AFairTryDoesNotOvertake) {
     ASSERT_TRUE(foreign_try_lock("a"));
     Waiter waiter{bob.mutex("a", fair())};

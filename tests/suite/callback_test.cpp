@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <future>
+#include <map>
 #include <thread>
 
 #include "suite/fixtures.hpp"
@@ -138,6 +139,45 @@ TEST_F(Callbacks, AnObserverThatThrowsStillGetsEveryEventByTheClientsEnd) {
     };
     EXPECT_EQ(servers.client(options).mutex(name).acquire().release(), ReleaseStatus::released);
     EXPECT_EQ(told, (std::vector{EventType::requested, EventType::acquired, EventType::released}));
+}
+
+TEST_F(Callbacks, AnObserverFarBehindMissesWholeRequestsAndDelaysNoLoss) {
+    using Story = std::vector<EventType>;
+    constexpr std::size_t requests = 35'000;  // Of three events each.
+    std::map<std::uint64_t, Story> stories;
+    std::size_t warnings = 0;
+    std::size_t stories_before_the_loss = requests;
+    auto options = patient();
+    options.observer = [&](const Event& event) {
+        EXPECT_TRUE(eventually([&] { return unblocked.load(); }, 10 * patience));
+        if ((event.name == name || event.name == name + "early") &&
+            event.type != EventType::renewed) {
+            stories[event.id].push_back(event.type);
+        }
+        if (event.type == EventType::warning && contains(event.message, "behind")) ++warnings;
+    };
+    {
+        const auto watched = servers.client(options);
+        const auto doomed = watched.mutex(name_for(Kind::mutex)).acquire();
+        doomed.on_lost([&] {
+            stories_before_the_loss = stories.size();
+            finished = true;
+        });
+        // One request that begins before the backlog is full and ends after.
+        auto early = watched.mutex(name + "early").acquire();
+        const auto pooled = watched.pool().mutex(name);
+        for (std::size_t turn = 0; turn < requests; ++turn) pooled.acquire().release();
+        early.release();
+        lose(doomed);
+        unblocked = true;
+        EXPECT_TRUE(becomes_true(finished));
+    }
+    EXPECT_EQ(stories_before_the_loss, 0U);
+    EXPECT_EQ(warnings, 1U);
+    EXPECT_GT(stories.size(), 33'000U);
+    EXPECT_LT(stories.size(), requests);
+    const Story whole{EventType::requested, EventType::acquired, EventType::released};
+    for (const auto& [id, story] : stories) ASSERT_EQ(story, whole) << "request " << id;
 }
 
 }  // namespace

@@ -140,7 +140,7 @@ TEST_F(Quorum, TokensRiseFromMajorityToMajorityThoughTheCountersDisagree) {
             wait_for("the release", [&] { return keys().empty(); });
             block(mine(kind), minority);
             const auto token = mine(kind).take().token();
-            EXPECT_GT(token, last);
+            ASSERT_GT(token, last);
             last = token;
             unblock(mine(kind), minority);
         }
@@ -254,6 +254,14 @@ TEST(RestartGuard, BoundsLeasesAndExtensions) {
     EXPECT_TRUE(fails_with(Errc::invalid_argument, "restart_guard",
                            [&] { static_cast<void>(lease.extend(61s)); }));
     EXPECT_TRUE(lease);
+}
+
+TEST(RestartGuard, AllowsAnExtensionOfItsWholeLength) {
+    const auto servers = Deployment::start(Topology::quorum);
+    const auto lease = servers->client(guarded_for(10min)).mutex("job").acquire();
+    const auto asked = Clock::now();
+    ASSERT_TRUE(lease.extend(10min));
+    EXPECT_GE(lease.valid_until(), asked + 10min);
 }
 
 TEST(RestartGuard, KeepsAServerThatForgotAHolderFromElectingAnother) {
