@@ -33,11 +33,12 @@ bool Notifier::admits_request() {
 
 void Notifier::report(Event event) {
     if (!observed()) return;
-    const std::lock_guard lock{events_mutex_};
+    std::unique_lock lock{events_mutex_};
     if (can_drop(event, events_.size() >= most_pending_events)) return;
     events_.push_back(std::move(event));
-    if (!std::exchange(delivering_, true))
-        post([self = shared_from_this()] { self->deliver_next(); });
+    if (std::exchange(delivering_, true)) return;
+    lock.unlock();
+    post([self = shared_from_this()] { self->deliver_next(); });
 }
 
 void Notifier::deliver_next() {
@@ -49,7 +50,9 @@ void Notifier::deliver_next() {
     lock.lock();
     delivering_ = !events_.empty();
     warned_ = warned_ && delivering_;
-    if (delivering_) post([self = shared_from_this()] { self->deliver_next(); });
+    if (!delivering_) return;
+    lock.unlock();
+    post([self = shared_from_this()] { self->deliver_next(); });
 }
 
 void Notifier::deliver(const Event& event) const noexcept {

@@ -199,12 +199,13 @@ TEST(LostGrant, OfAPeriodsRunDoesNotUseThePeriodUp) {
     for (const auto topology : {Topology::single, Topology::quorum}) {
         const auto& servers = Deployment::shared(topology, true);
         for (std::size_t index = 0; index < servers.size(); ++index) {
-            servers.proxy(index).filter(Flow::replies,
-                                        [&proxy = servers.proxy(index)](std::string& chunk) {
-                                            const bool grant = contains(chunk, "*3\r\n:1\r\n");
-                                            if (grant) proxy.heal();
-                                            return !grant;
-                                        });
+            servers.proxy(index).filter(
+                Flow::replies, [&proxy = servers.proxy(index)](std::string& chunk) {
+                    // A token: only a grant is so large a number.
+                    const bool grant = chunk.size() == 19 && chunk[0] == ':';
+                    if (grant) proxy.heal();
+                    return !grant;
+                });
         }
         const auto job = servers.client(patient()).once_per_period("report", 366 * 24h);
         EXPECT_TRUE(job.try_acquire_for(promptly).held());
