@@ -14,6 +14,7 @@ class Bug(NamedTuple):
 
 SUITE = "suite/suite"
 KINDS = "kinds/kinds_test"
+LOGIC = "unit/logic_test"
 
 BUGS = [
     Bug(
@@ -42,11 +43,11 @@ BUGS = [
     ),
     Bug(
         "quorum_of_half",
-        "src/deployment/vote.hpp",
-        "return servers / 2 + 1;",
-        "return (servers + 1) / 2;",
-        SUITE,
-        "Quorum.TwoOfFourServersAreNoMajority",
+        "src/deployment/vote.cpp",
+        "majority{majority_of(all)}",
+        "majority{all / 2}",
+        LOGIC,  # On real servers it aborts instead: too few grants leave no token to choose.
+        "Vote.AGrantNeedsAMajority*",
     ),
     Bug(
         "lowest_token",
