@@ -18,6 +18,7 @@ struct Count {
             young += vote.say == Say::yes && vote.young ? 1 : 0;
             newborn += vote.say == Say::yes && vote.newborn ? 1 : 0;
             no += vote.say == Say::no ? 1 : 0;
+            offers += vote.seat ? 1U : 0U;
             pending += vote.say == Say::pending ? 1 : 0;
         }
     }
@@ -35,6 +36,7 @@ struct Count {
     std::size_t young = 0;
     std::size_t newborn = 0;
     std::size_t no = 0;
+    std::size_t offers = 0;
     std::size_t pending = 0;
 };
 
@@ -94,7 +96,13 @@ Verdict judge_grant(const Votes& votes) {
     const bool contended = count.no > 0 && count.yes + count.no >= count.majority;
 
     if (won) return {Result::yes, count.pending == 0 ? Wait::no_longer : Wait::briefly};
-    if (count.blocked()) return {Result::no, Wait::no_longer};
+    if (count.blocked()) {
+        // The answers to come may decide whether another seat is worth trying.
+        const std::size_t willing = count.yes + count.offers;
+        const bool open = count.offers > 0 && willing < count.majority &&
+                          willing + count.pending >= count.majority;
+        return {Result::no, open ? Wait::patiently : Wait::no_longer};
+    }
     const Result result = contended ? Result::no : Result::unknown;
     if (count.pending == 0) return {result, Wait::no_longer};
     const bool hopeless = count.yes + count.no + count.pending < count.majority;
@@ -139,7 +147,7 @@ std::optional<std::int64_t> offered_seat(const Votes& votes) {
     std::ptrdiff_t most = 0;
     std::size_t willing = 0;
     for (const Vote& vote : votes) {
-        willing += vote.seat || vote.say != Say::no ? 1U : 0U;
+        willing += vote.seat || vote.say == Say::yes ? 1U : 0U;
         if (!vote.seat) continue;
         const std::ptrdiff_t offers = std::count_if(
             votes.begin(), votes.end(), [&](const Vote& other) { return other.seat == vote.seat; });
@@ -172,6 +180,8 @@ Failure explain(const Votes& votes) {
     const auto refusing = std::count_if(votes.begin(), votes.end(), fatal);
     if (static_cast<std::size_t>(refusing) > count.all - count.majority || count.young > 0) {
         const auto first = std::find_if(votes.begin(), votes.end(), fatal);
+        // A conflict's message is the holders' rule alone, which the caller puts in a sentence.
+        if (first != votes.end() && first->failure.code == Errc::conflict) return first->failure;
         if (first != votes.end()) why.code = first->failure.code;
     }
     return why;

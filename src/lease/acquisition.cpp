@@ -81,7 +81,8 @@ void Acquisition::attempt(std::vector<std::string_view> riders) {
         seat_ = static_cast<std::int64_t>(engine_.runtime().random_below(claim_->seats));
     }
     stake_->rename(line_->pooled(), seat_);
-    asked_for_place_ = queues() && line_->will_wait();
+    // One that may have a place goes on naming it, so that a grant removes it.
+    asked_for_place_ = !waiter_.empty() || (queues() && line_->will_wait());
     if (asked_for_place_) {
         if (waiter_.empty()) waiter_ = engine_.add_waiter(*this);
         riders.insert(riders.begin(), waiter_);
