@@ -80,6 +80,7 @@ private:
         add({"eval", "return 1", "1", key});
         add({"evalsha", "none", "1", key});
         add({"time"});
+        const std::size_t write = requests.size();
         add({"set", key, "1", "XX"});
         for (const char* name : {"del", "exists", "get", "persist", "pttl"}) add({name, key});
         for (const char* name : {"hdel", "hexists", "hget", "pexpire", "pexpireat"}) {
@@ -96,16 +97,21 @@ private:
             add({name, key, "1", "1"});
         }
         if (core_.options().min_replicas > 0) add({"wait", "0", "1"});
+        const std::size_t for_locks = requests.size();
+        for (const char* name : {"hgetall", "hlen", "strlen", "type"}) add({name, key});
+        add({"scan", "not a cursor"});
 
         const std::vector<Reply> replies = ask(requests);
+        if (replies[write].is_error()) result_.write_error = replies[write].text;
         bool lacks_keys = false;
         for (std::size_t i = 0; i < replies.size(); ++i) {
-            result_.full = result_.full || starts_with(replies[i].text, "OOM ");
             if (!is_refused(replies[i])) continue;
             if (contains(replies[i].text, "to access")) {
                 lacks_keys = true;
-            } else {
+            } else if (i < for_locks) {
                 result_.missing_rights.push_back('+' + names[i]);
+            } else {
+                result_.missing_inspection_rights.push_back('+' + names[i]);
             }
         }
         if (lacks_keys) {

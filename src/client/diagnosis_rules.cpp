@@ -41,6 +41,12 @@ Finding judge_failure(const Failure& failure, const Usage& usage) {
         return error("independence", failure.message,
                      "list each server once, and only masters that stand alone");
     }
+    // READONLY closes the connection, so a demoted master shows as one of these failures.
+    if (!failure.fatal() && (contains(failure.message, "has become a replica") ||
+                             contains(failure.message, "is a read-only replica"))) {
+        return error("replicas", failure.message,
+                     "use its master, or promote it with REPLICAOF NO ONE");
+    }
     return error("reach", failure.message,
                  failure.fatal() ? "correct the URL, or the server's settings"
                                  : "check that it runs, and that this host can reach its port");
@@ -57,23 +63,29 @@ Finding judge_round_trip(const Examination& server) {
 }
 
 Finding judge_rights(const Examination& server, const Usage& usage) {
+    std::string mend = "ACL SETUSER <user>";
+    for (const std::string& rule : server.missing_rights) mend += ' ' + rule;
     if (!server.missing_rights.empty()) {
-        std::string mend = "ACL SETUSER <user>";
-        for (const std::string& rule : server.missing_rights) mend += ' ' + rule;
         return error("rights", "the user lacks rights that locks need", mend);
     }
+    std::string lacks;
+    for (const std::string& rule : server.missing_inspection_rights) mend += ' ' + rule;
+    if (!server.missing_inspection_rights.empty()) lacks = "lacks commands that inspection needs";
     if (!server.may_publish) {
-        return warning("rights", "the user has no channels, so waiters poll and wake late",
-                       "ACL SETUSER <user> +@pubsub &" + printable(usage.key_prefix) + '*');
+        if (!lacks.empty()) lacks += ", and ";
+        lacks += "has no channels, so waiters poll and wake late";
+        mend += " +@pubsub &" + printable(usage.key_prefix) + '*';
     }
-    return ok("rights", "the user has the keys, commands and channels that locks need");
+    if (!lacks.empty()) return warning("rights", "the user " + lacks, mend);
+    // Trying SUBSCRIBE would take the connection away from the locks that share it.
+    return ok("rights", "the user may lock, inspect and publish; SUBSCRIBE is unchecked");
 }
 
 Finding judge_eviction(const Examination& server) {
     const std::int64_t limit = number(server, "maxmemory");
     const std::string policy = printable(server.info["maxmemory_policy"]);
     const bool at_limit = limit > 0 && number(server, "used_memory") > limit;
-    if (server.full || (at_limit && policy == "noeviction")) {
+    if (starts_with(server.write_error, "OOM ") || (at_limit && policy == "noeviction")) {
         return error("eviction", "it is out of memory, so it grants no lock",
                      "free some memory, or raise maxmemory");
     }
@@ -85,13 +97,39 @@ Finding judge_eviction(const Examination& server) {
     return warning("eviction", risk + ", once maxmemory is set", mend);
 }
 
-Finding judge_persistence(const Examination& server, const Usage& usage) {
+/// Whether the restart guard discounts its vote, with the margin that a round allows.
+bool is_young(const Examination& server, const Usage& usage) {
+    const std::optional<Duration> uptime = server.info.uptime();
+    return !server.failure && uptime && *uptime < usage.restart_guard + usage.restart_guard / 99;
+}
+
+/// How many servers the restart guard keeps from voting. A set that is all young counts as new.
+std::size_t count_barred(const std::vector<Examination>& servers, const Usage& usage) {
+    std::size_t young = 0;
+    for (const Examination& server : servers) young += is_young(server, usage) ? 1U : 0U;
+    return young == servers.size() ? 0 : young;
+}
+
+Finding judge_persistence(const Examination& server, const Usage& usage,
+                          const std::vector<Examination>& servers) {
+    if (starts_with(server.write_error, "MISCONF")) {
+        return error("persistence", "it cannot save to disk (MISCONF), so it grants no lock",
+                     "see its log, and mend the disk's space or permissions");
+    }
+    if (is_young(server, usage) && count_barred(servers, usage) > 0) {
+        return warning("persistence",
+                       "it started within the restart guard of " + describe(usage.restart_guard) +
+                           ", so its vote does not count yet",
+                       "let the guard pass before restarting another server");
+    }
     const std::string_view journal = server.info["aof_enabled"];
     if (journal.empty()) return unchecked("persistence");
     if (journal == "1" && server.sync_policy == "always") {
         return ok("persistence", "it syncs every write, so a restart forgets no lock");
     }
-    if (usage.restart_guard > 0s) {
+    // A lone server that restarts looks like a new set, which the guard lets through.
+    const bool guardable = usage.quorum && servers.size() > 1;
+    if (guardable && usage.restart_guard > 0s) {
         return ok("persistence",
                   "the restart guard of " + describe(usage.restart_guard) + " covers a restart");
     }
@@ -100,10 +138,14 @@ Finding judge_persistence(const Examination& server, const Usage& usage) {
         risk = "unless appendfsync is always, " + risk;
     return warning("persistence", risk,
                    std::string{"set appendonly yes and appendfsync always, or "} +
-                       (usage.quorum ? "turn the restart guard on" : "check fencing tokens"));
+                       (guardable ? "turn the restart guard on" : "check fencing tokens"));
 }
 
 Finding judge_replicas(const Examination& server, const Usage& usage) {
+    if (starts_with(server.write_error, "NOREPLICAS")) {
+        return error("replicas", "too few are in step (NOREPLICAS), so it grants no lock",
+                     "bring replicas back, or lower the server's min-replicas-to-write");
+    }
     if (server.info["connected_slaves"].empty()) return unchecked("replicas");
     const std::int64_t replicas = number(server, "connected_slaves");
     const std::string counts = std::to_string(replicas) + " connected, and min_replicas is " +
@@ -140,7 +182,8 @@ std::string host_of(const Endpoint& endpoint) {
     return local ? "localhost" : printable(endpoint.host);
 }
 
-void judge_quorum(const std::vector<Examination>& servers, std::vector<Finding>& findings) {
+void judge_quorum(const std::vector<Examination>& servers, const Usage& usage,
+                  std::vector<Finding>& findings) {
     std::size_t usable = 0;
     std::size_t identified = 0;
     std::map<std::string, std::size_t> hosts;
@@ -155,6 +198,13 @@ void judge_quorum(const std::vector<Examination>& servers, std::vector<Finding>&
                                  std::to_string(usable) + " of " + all +
                                      " servers can be used, so no lock can be granted",
                                  "bring a majority back"));
+    } else if (const std::size_t voters = usable - count_barred(servers, usage);
+               voters < majority_of(servers.size())) {
+        findings.push_back(
+            error("persistence",
+                  std::to_string(voters) + " of " + all +
+                      " servers are past the restart guard, so no lock can be granted",
+                  "wait until a majority has been up for " + describe(usage.restart_guard)));
     }
     // A second name for a server is refused on connecting, so those that answered are distinct.
     if (identified < usable) findings.push_back(unchecked("independence"));
@@ -175,13 +225,14 @@ void judge_quorum(const std::vector<Examination>& servers, std::vector<Finding>&
     }
 }
 
-std::vector<Finding> judge_server(const Examination& server, const Usage& usage) {
+std::vector<Finding> judge_server(const Examination& server, const Usage& usage,
+                                  const std::vector<Examination>& servers) {
     if (server.failure) return {judge_failure(*server.failure, usage)};
     return {ok("reach", "it answers as a master"),
             judge_round_trip(server),
             judge_rights(server, usage),
             judge_eviction(server),
-            judge_persistence(server, usage),
+            judge_persistence(server, usage, servers),
             judge_replicas(server, usage),
             judge_clock(server)};
 }
@@ -191,12 +242,12 @@ std::vector<Finding> judge_server(const Examination& server, const Usage& usage)
 std::vector<Finding> judge(const std::vector<Examination>& servers, const Usage& usage) {
     std::vector<Finding> findings;
     for (const Examination& server : servers) {
-        for (Finding& finding : judge_server(server, usage)) {
+        for (Finding& finding : judge_server(server, usage, servers)) {
             finding.server = server.label;
             findings.push_back(std::move(finding));
         }
     }
-    if (usage.quorum) judge_quorum(servers, findings);
+    if (usage.quorum) judge_quorum(servers, usage, findings);
     return findings;
 }
 

@@ -27,8 +27,11 @@ struct Examination {
     std::string sync_policy{};
     /// The ACL rules that the user lacks, such as "+zadd".
     std::vector<std::string> missing_rights{};
+    /// Those that only inspection needs.
+    std::vector<std::string> missing_inspection_rights{};
     bool may_publish = true;
-    bool full = false;
+    /// Its error reply to a write, such as "OOM ..."; empty if it takes writes.
+    std::string write_error{};
 };
 
 /// How the client uses its servers.

@@ -124,6 +124,8 @@ void read_settings(std::string_view query, Location& location) {
             location.sentinel_credentials.user = decode(value);
         } else if (name == "sentinel_password" && location.scheme == Scheme::sentinel) {
             location.sentinel_credentials.password = decode(value);
+        } else if (name == "password") {
+            refuse_url("a password goes before the host, as in redis://:password@host");
         } else if (!name.empty()) {
             refuse_url(
                 "it has an unknown setting; there are db, ca_file, cert_file, key_file, "
@@ -164,6 +166,21 @@ void read_servers(std::string_view rest, Location& location) {
     if (!rest.empty()) location.database = read_database(rest);
 }
 
+/// Text with no :// is read as a host, but for these slips.
+void refuse_mistyped_scheme(std::string_view url) {
+    const std::size_t end = std::min(url.find_first_of(":/"), url.size());
+    const std::string word = lower(url.substr(0, end));
+    const std::string_view rest = url.substr(end);
+    const bool slipped =
+        (starts_with(rest, ":/") || starts_with(rest, "//")) && rest.find_first_not_of('/') != npos;
+    if (starts_with(url, "/") || (slipped && word == "unix")) {
+        refuse_url("a socket's path follows unix://, as in unix:///run/redis.sock");
+    }
+    if (slipped && starts_with(word, "redis")) {
+        refuse_url("a scheme is written with a colon and two slashes, as redis://");
+    }
+}
+
 }  // namespace
 
 Location parse_url(std::string_view url, const ClientOptions& options) {
@@ -174,6 +191,8 @@ Location parse_url(std::string_view url, const ClientOptions& options) {
     if (const std::size_t end = url.find("://"); end != npos) {
         scheme = lower(url.substr(0, end));
         url.remove_prefix(end + 3);
+    } else {
+        refuse_mistyped_scheme(url);
     }
 
     Location location;

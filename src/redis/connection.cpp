@@ -72,8 +72,10 @@ void Connection::write(Command pending) {
 void Connection::on_timer() {
     if (state_ == State::idle) return locate();
     if (state_ == State::connecting) {
-        return fail({Errc::unavailable, "no answer within " + describe(dialling_.connect_timeout) +
-                                            " of connecting; check that Redis is running there"});
+        return fail({Errc::unavailable,
+                     "no answer within " + describe(dialling_.connect_timeout) +
+                         " of connecting; check that Redis is running there" +
+                         (dialling_.tls != nullptr ? ", and that the port speaks TLS" : "")});
     }
     if (unanswered_.empty()) return;
     const Time deadline = owed_since_ + dialling_.command_timeout;

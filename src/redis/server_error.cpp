@@ -30,7 +30,11 @@ Failure classify_error(std::string_view error) {
     // An unknown command is echoed with its arguments, which may hold an owner id.
     const std::string text = printable(error.substr(0, error.find(", with args beginning")));
 
-    if (starts_with_any(error, {"NOAUTH", "WRONGPASS", "DENIED"})) {
+    // The rest of this reply is advice on HELLO, which the user did not send.
+    if (starts_with(error, "NOAUTH")) {
+        return {Errc::auth, "a login is needed (NOAUTH); give a user and password"};
+    }
+    if (starts_with_any(error, {"WRONGPASS", "DENIED"})) {
         return {Errc::auth, "a login is needed (" + text + "); give a user and password"};
     }
     if (contains_any(error, {"NOPERM", "ACL failure", "The user executing the script"})) {
@@ -42,7 +46,13 @@ Failure classify_error(std::string_view error) {
                                 "BUSY ", "MASTERDOWN", "ERR max number of clients"})) {
         return {Errc::unavailable, text};
     }
-    if (contains_any(error, {"NOREPLICAS", "non local key", "hash slot"})) {
+    if (contains(error, "NOREPLICAS")) {
+        return {Errc::unavailable,
+                "it has too few replicas to take writes (NOREPLICAS); check them, and its "
+                "min-replicas-to-write",
+                Effect::unknown};
+    }
+    if (contains_any(error, {"non local key", "hash slot"})) {
         return {Errc::unavailable, text, Effect::unknown};
     }
     if (contains(error, "OOM ")) {

@@ -1,3 +1,7 @@
+#include <filesystem>
+#include <optional>
+
+#include "support/eventually.hpp"
 #include "support/expectations.hpp"
 
 namespace redlock::test {
@@ -62,6 +66,10 @@ TEST(Doctor, NamesTheRightsThatAreMissing) {
         return diagnosis(Client{"redis://u:p@" + server.address()});
     };
     EXPECT_TRUE(mentions(with({"~lock:*", "allchannels"}), "ok rights"));
+    EXPECT_TRUE(mentions(with({"~lock:*", "allchannels", "-subscribe"}), "SUBSCRIBE is unchecked"));
+    EXPECT_TRUE(mentions(with({"~lock:*", "allchannels", "-type", "-hgetall", "-scan"}),
+                         "warning rights: the user lacks commands that inspection needs -> "
+                         "ACL SETUSER <user> +hgetall +type +scan\n"));
     EXPECT_TRUE(mentions(with({"~lock:*", "-xadd", "-zadd"}), "+xadd +zadd"));
     EXPECT_TRUE(mentions(with({"~lock:*", "resetchannels"}), "&lock:*"));
     EXPECT_TRUE(mentions(with({"~other:*"}), "error rights"));
@@ -80,6 +88,46 @@ TEST(Doctor, FindsEvictionAndAFullServer) {
     server.command({"CONFIG", "SET", "maxmemory-policy", "noeviction"});
     server.command({"CONFIG", "SET", "maxmemory", "1"});
     EXPECT_TRUE(mentions(diagnosis(client), "out of memory"));
+}
+
+TEST(Doctor, FindsAServerThatRefusesWrites) {
+    const Server server;
+    const Client client{server.url()};
+    server.command({"CONFIG", "SET", "min-replicas-to-write", "1"});
+    EXPECT_TRUE(mentions(diagnosis(client), "error replicas: too few are in step (NOREPLICAS)"));
+    server.command({"CONFIG", "SET", "min-replicas-to-write", "0"});
+    EXPECT_FALSE(mentions(diagnosis(client), "error "));
+    const Port closed;
+    server.command({"REPLICAOF", "127.0.0.1", std::to_string(closed.number())});
+    const std::string demoted = diagnosis(client);
+    EXPECT_TRUE(mentions(demoted, "error replicas"));
+    EXPECT_TRUE(mentions(demoted, "REPLICAOF NO ONE"));
+}
+
+TEST(Doctor, FindsAServerThatCannotSave) {
+    const Server server{{{"save 3600 1", "stop-writes-on-bgsave-error yes"}}};
+    // A snapshot cannot be renamed onto a directory.
+    std::filesystem::create_directory(
+        std::filesystem::path{server.socket_path()}.replace_filename("dump.rdb"));
+    server.command({"BGSAVE"});
+    ASSERT_TRUE(eventually([&] { return server.info("rdb_last_bgsave_status") == "err"; }));
+    EXPECT_TRUE(mentions(diagnosis(Client{server.url()}), "error persistence: it cannot save"));
+}
+
+TEST(Doctor, AsksWhetherASilentPortSpeaksTlsOnlyIfTheUrlDoes) {
+    Server server;
+    server.freeze();
+    ClientOptions options;
+    options.connect_timeout = 100ms;
+    EXPECT_TRUE(mentions(diagnosis(Client{server.url(), options}), "is running there ->"));
+    std::optional<Client> client;
+    try {
+        client.emplace("rediss://" + server.address(), options);
+    } catch (const Error& error) {
+        ASSERT_TRUE(mentions(error.what(), "built without OpenSSL"));
+        GTEST_SKIP() << error.what();
+    }
+    EXPECT_TRUE(mentions(diagnosis(*client), "and that the port speaks TLS"));
 }
 
 TEST(Doctor, WantsEveryWriteOnDiskUnlessAGuardedQuorumCoversRestarts) {

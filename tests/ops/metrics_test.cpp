@@ -91,6 +91,13 @@ TEST_F(Metrics, ALossCountsOnceWhetherOrNotTheReleaseFindsIt) {
     EXPECT_EQ(value("hold_seconds_sum"), 7);
 }
 
+TEST_F(Metrics, ALossWithNoIdCountsOnceAndEndsNoOtherHold) {
+    acquire(observe, 1);
+    observe(event(EventType::lost, 0));
+    EXPECT_EQ(value("losses_total"), 1);
+    EXPECT_EQ(value("held"), 1);
+}
+
 TEST_F(Metrics, TheOldestHoldIsTheOldestOfAllObservers) {
     const auto oldest = [&] { return value("oldest_hold_timestamp_seconds"); };
     const auto now = [] {

@@ -9,6 +9,7 @@
 
 #include <gtest/gtest.h>
 
+#include "client/diagnosis_rules.hpp"
 #include "client/url.hpp"
 #include "deployment/slot.hpp"
 #include "deployment/slot_map.hpp"
@@ -83,6 +84,11 @@ TEST(Url, ThatIsMalformedIsRefusedWithTheCause) {
              {std::string(16'385, 'a'), "longer than 16,384"},
              {"http://host", "its scheme"},
              {"redis:host:6379", "a scheme as redis://"},
+             {"redis:/host:1", "two slashes, as redis://"},
+             {"redis//host:1", "two slashes, as redis://"},
+             {"/tmp/x.sock", "follows unix://"},
+             {"unix:/tmp/x.sock", "follows unix://"},
+             {"redis://host?password=secret", ":password@"},
              {"redis://user:pa/ss@host", "%2F"},
              {"redis://", "no host"},
              {"redis://a b", "not a host name"},
@@ -313,6 +319,12 @@ TEST(Vote, ARefusedLoginEndsTheWaitOnlyIfNoMajorityIsLeft) {
     EXPECT_PRED2(contains, explain(votes("Yyy")).message, "restart_guard");
 }
 
+TEST(Vote, AConflictIsExplainedByTheHoldersRuleAlone) {
+    const Failure why = explain(Votes(3, failed({Errc::conflict, "permits=5"})));
+    EXPECT_EQ(why.code, Errc::conflict);
+    EXPECT_EQ(why.message, "permits=5");
+}
+
 TEST(Vote, IsReadFromAScriptsReply) {
     const Vote again = read_vote({array({number(2), number(7), number(9)})});
     EXPECT_TRUE(again.say == Say::yes && again.repeated && again.token == 7 && again.counter == 9);
@@ -509,6 +521,54 @@ TEST(ServerError, IsQuotedShortPrintableAndWithoutArguments) {
     EXPECT_LT(classify_error(std::string(100'000, 'a')).message.size(), 300U);
     const Failure unknown = classify_error("ERR unknown command, with args beginning with: owner");
     EXPECT_FALSE(contains(unknown.message, "owner"));
+}
+
+TEST(ServerError, NamesWhatToChange) {
+    EXPECT_EQ(classify_error("NOAUTH HELLO must be called with the client authenticated").message,
+              "a login is needed (NOAUTH); give a user and password");
+    EXPECT_PRED2(contains, classify_error("NOREPLICAS Not enough").message,
+                 "min-replicas-to-write");
+}
+
+// Diagnosis
+
+/// The persistence findings, as o(k), w(arning) or e(rror), on a guarded quorum whose members are
+/// O(ld), Y(oung) or D(own).
+std::string persistence_of(std::string_view members) {
+    std::vector<Examination> servers;
+    for (const char member : members) {
+        Examination& server = servers.emplace_back();
+        server.round_trip = 1ms;
+        if (member == 'D') {
+            server.failure = Failure{Errc::unavailable, "down"};
+        } else {
+            server.info.details = "# Server\r\naof_enabled:0\r\nuptime_in_seconds:";
+            server.info.details += member == 'Y' ? "30\r\n" : "32\r\n";
+        }
+    }
+    std::string letters;
+    for (const Finding& finding : judge(servers, {"lock:", 0, true, 30s})) {
+        if (finding.check != "persistence") continue;
+        const bool ok = finding.severity == Severity::ok;
+        letters += ok ? 'o' : (finding.severity == Severity::warning ? 'w' : 'e');
+    }
+    return letters;
+}
+
+TEST(Diagnosis, SaysWhenTheRestartGuardBarsVotesOrCoversNothing) {
+    for (const auto& [members, findings] : Cases{
+             {"OOO", "ooo"},
+             {"YYY", "ooo"},
+             {"OOY", "oow"},
+             {"OYY", "owwe"},
+             {"OYD", "owe"},
+             {"YYD", "wwe"},
+             {"ODD", "o"},
+             {"O", "w"},
+             {"Y", "w"},
+         }) {
+        EXPECT_EQ(persistence_of(members), findings) << members;
+    }
 }
 
 }  // namespace
