@@ -378,6 +378,14 @@ TEST(Vote, TheSeatMostOfferedIsTakenIfItCanWin) {
     EXPECT_TRUE(offered_seat(round) == 2);
 }
 
+TEST(Vote, AnOfferedSeatWaitsForTheAnswersThatCouldMakeItWin) {
+    Votes round = votes("NNN..");
+    EXPECT_EQ(judge_grant(round).wait, Verdict::Wait::no_longer);
+    round[0].seat = 1;
+    EXPECT_FALSE(offered_seat(round));
+    EXPECT_EQ(judge_grant(round).wait, Verdict::Wait::patiently);
+}
+
 // Timing
 
 TEST(Timing, ALeaseLosesOnePercentAndTwoMilliseconds) {
