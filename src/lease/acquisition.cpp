@@ -45,7 +45,9 @@ bool Acquisition::can_ride_with(const Acquisition& other) const {
 
 void Acquisition::wake() {
     if (phase_ == Phase::attempting) woken_ = true;
-    if (phase_ == Phase::pausing || phase_ == Phase::idling) attempt();
+    // Waiters that chase seats on which the servers disagree would wake each other without end.
+    const bool chasing = repeat_ && setbacks_ > 1;
+    if (phase_ == Phase::idling || (phase_ == Phase::pausing && !chasing)) attempt();
 }
 
 // One command refreshes the places of all the client's later waiters for the name.

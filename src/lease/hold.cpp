@@ -46,15 +46,17 @@ void Hold::check_by(Time latest) {
     schedule();
 }
 
+Time Hold::next_contact() const { return std::min(check_at_, renews() ? renew_at_ : never); }
+
 void Hold::schedule() {
-    if (!active()) return;
-    const Time next = std::min(check_at_, renews() ? renew_at_ : never);
-    timer_.set(renewing_ ? deadline_ : std::min(deadline_, next));
+    if (active()) timer_.set(renewing_ ? deadline_ : std::min(deadline_, next_contact()));
 }
 
 void Hold::on_timer() {
     const auto self = shared_from_this();
-    if (survives(Result::unknown)) renew();
+    if (!survives(Result::unknown)) return;
+    // A fixed lease's timer may date from when it was gathering its names.
+    engine().runtime().now() >= next_contact() ? renew() : schedule();
 }
 
 void Hold::renew() {

@@ -65,6 +65,7 @@ private:
     bool renews() const;
 
     void on_timer();
+    Time next_contact() const;
     void schedule();
     void renew();
     void prolong(Duration duration, bool may_retry, Confirmed done);
