@@ -190,7 +190,7 @@ void Acquisition::fail(const Votes& votes, std::optional<Failure> failure) {
 }
 
 void Acquisition::go_on(const std::optional<Failure>& failure, bool partial, Duration changes_in) {
-    if (repeat_ && ++repeats_ <= most_repeats) return attempt();
+    if (repeat_ && ++repeats_ <= (setbacks_ == 0 ? most_repeats : 1)) return attempt();
     repeats_ = 0;
     const auto self = shared_from_this();
     line_->on_refused(failure);

@@ -1,5 +1,7 @@
 #include "lease/stake.hpp"
 
+#include <algorithm>
+
 #include "lease/engine.hpp"
 #include "lease/timing.hpp"
 
@@ -64,16 +66,26 @@ void Stake::on_put(std::size_t server, const Vote& vote) {
     if (give_up_at_ == never) return;
     const bool reached = vote.say != Vote::Say::failed || effect != Effect::none;
     if (effect != Effect::none || (reached && trace.queued)) send_release(server, nullptr, 1, true);
+    if (std::exchange(trace.release_deferred, false)) engine_.release_ended();
 }
 
 bool Stake::needs_release(std::size_t server) const {
     const Trace& trace = traces_[server];
+    if (trace.release_deferred) return false;
     return trace.presence != Presence::none || trace.queued || trace.puts_under_way > 0;
 }
 
 void Stake::withdraw(Time give_up_at, Released done) {
     waiter_.reset();
-    for (Trace& trace : traces_) trace.queued = false;
+    // After a plain refusal the servers yet to answer will most likely refuse too.
+    const bool refused = std::all_of(traces_.begin(), traces_.end(), [](const Trace& trace) {
+        return trace.presence == Presence::none;
+    });
+    for (Trace& trace : traces_) {
+        trace.queued = false;
+        trace.release_deferred = refused && trace.puts_under_way > 0;
+        if (trace.release_deferred) engine_.release_started();
+    }
     release(false, give_up_at, std::move(done));
 }
 
@@ -88,7 +100,9 @@ void Stake::release(bool used, Time give_up_at, Released done) {
     }
     // Nobody waits for a server that failed to answer before, or that has nothing to remove.
     const auto awaited = [this](std::size_t server) {
-        return traces_[server].presence == Presence::certain || traces_[server].puts_under_way > 0;
+        const Trace& trace = traces_[server];
+        return trace.presence == Presence::certain ||
+               (trace.puts_under_way > 0 && !trace.release_deferred);
     };
     for (std::size_t server = 0; server < traces_.size(); ++server) {
         if (needs_release(server))

@@ -49,6 +49,7 @@ private:
     struct Trace {
         Presence presence = Presence::none;
         bool queued = false;
+        bool release_deferred = false;  // Until the request under way shows that one is needed.
         std::uint16_t puts_under_way = 0;
     };
 
