@@ -71,8 +71,10 @@ ReleaseStatus Lease::release() noexcept {
     const detail::LeasePtr& state = detail::Access::state(view_);
     if (!usable(state)) {
         // In a forked child its holds are leaked, as the client is: their timers are the engine's.
-        if (std::exchange(core_, nullptr)) std::ignore = new (std::nothrow) detail::LeasePtr{state};
-        return ReleaseStatus::lost;
+        if (std::exchange(core_, nullptr)) {
+            std::ignore = new (std::nothrow) detail::LeasePtr{state};
+        }
+        return ReleaseStatus::lost;  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks)
     }
     // First, because the loss callback may itself be releasing this lease.
     state->silence();
