@@ -1,6 +1,6 @@
 include(${PROJECT_SOURCE_DIR}/cmake/EmbedLua.cmake)
 
-# A script is kind.lua, one kind's files, and one operation's.
+# A script is kind.lua, one kind's files, and one operation's. A shortcut may stand before them.
 set(mutex_files mutex)
 set(recursive_files recursive)
 set(shares_files members shares)
@@ -9,9 +9,12 @@ set(acquire_files tokens acquire queue acquire_contended)
 set(renew_files renew)
 set(fence_files tokens fence)
 set(release_files release queue release_contended)
+set(mutex_acquire_shortcut mutex_acquire_free)
+set(mutex_release_shortcut mutex_release_free)
 foreach(kind mutex recursive shares period)
     foreach(operation acquire renew fence release)
-        redlock_embed_lua(${kind}_${operation} kind ${${kind}_files} ${${operation}_files})
+        redlock_embed_lua(${kind}_${operation}
+            ${${kind}_${operation}_shortcut} kind ${${kind}_files} ${${operation}_files})
     endforeach()
 endforeach()
 redlock_embed_lua(inspect kind queue inspect)

@@ -1,4 +1,4 @@
--- The start of every lock script. The build adds one kind's file, then one operation's.
+-- What every lock script shares. The build adds one kind's file, then one operation's.
 --
 -- A kind sets `mode`, which is equal for claims that may hold together, and `capacity`, how many
 -- may. It defines:

@@ -10,6 +10,15 @@ namespace {
 constexpr std::string_view compare_and_delete =
     "if redis.call('get', KEYS[1]) == ARGV[1] then return redis.call('del', KEYS[1]) end return 0";
 
+constexpr std::string_view take_with_token = R"(
+if not redis.call('set', KEYS[1], ARGV[1], 'nx', 'px', '30000') then return false end
+local time = redis.call('time')
+local now = time[1] * 1000000 + time[2]
+local before = tonumber(redis.call('set', KEYS[2], string.format('%d', now), 'get')) or 0
+if before < now then return now end
+redis.call('set', KEYS[2], string.format('%d', before + 1))
+return before + 1)";
+
 std::string random_stem() {
     std::random_device random;
     return std::to_string(random()) + '.' + std::to_string(random()) + ':';
@@ -39,17 +48,26 @@ Connection::Reply Connection::call(std::initializer_list<std::string_view> words
     return reply;
 }
 
-BaselineLock::BaselineLock(int port, const std::string& name)
+BaselineLock::BaselineLock(int port, const std::string& name, bool with_token)
     : connection_{port},
       key_{"lock:" + name},
       script_{connection_.call({"SCRIPT", "LOAD", compare_and_delete})->str},
+      token_script_{with_token ? connection_.call({"SCRIPT", "LOAD", take_with_token})->str : ""},
       owner_{random_stem()},
       stem_size_{owner_.size()} {}
+
+bool BaselineLock::try_lock() {
+    const auto reply =
+        token_script_.empty()
+            ? connection_.call({"SET", key_, owner_, "NX", "PX", "30000"})
+            : connection_.call({"EVALSHA", token_script_, "2", key_, "token", owner_});
+    return reply->type != REDIS_REPLY_NIL;
+}
 
 bool BaselineLock::try_lock_until(Clock::time_point end) {
     owner_.resize(stem_size_);
     owner_ += std::to_string(++serial_);
-    while (connection_.call({"SET", key_, owner_, "NX", "PX", "30000"})->type == REDIS_REPLY_NIL) {
+    while (!try_lock()) {
         if (Clock::now() >= end) return false;
         std::this_thread::sleep_for(std::chrono::milliseconds{1});
     }

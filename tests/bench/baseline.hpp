@@ -27,19 +27,23 @@ private:
 };
 
 /// The lock that one writes by hand: SET NX PX, a compare-and-delete script, and a poll each
-/// millisecond. It has no token, watchdog, timeout or reconnection to pay for.
+/// millisecond. It has no token, watchdog, timeout or reconnection to pay for. On request it
+/// takes a token that outlives a loss of data, which shows the least that one costs.
 class BaselineLock {
 public:
-    BaselineLock(int port, const std::string& name);
+    BaselineLock(int port, const std::string& name, bool with_token = false);
 
     bool try_lock_until(Clock::time_point end);
     void unlock();
 
 private:
+    bool try_lock();
+
     Connection connection_;
     std::string key_;
     std::string script_;
-    std::string owner_;  // A random stem, then the serial of the hold.
+    std::string token_script_;  // Empty if it takes no token.
+    std::string owner_;         // A random stem, then the serial of the hold.
     std::size_t stem_size_;
     std::uint64_t serial_ = 0;
 };

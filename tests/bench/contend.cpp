@@ -130,7 +130,7 @@ redlock::Wait wait_named(const std::string& name) {
     if (name == "queue") return redlock::Wait::queue;
     if (name == "backoff") return redlock::Wait::backoff;
     if (name == "retry") return redlock::Wait::retry;
-    throw std::invalid_argument{"lock must be baseline, queue, backoff or retry"};
+    throw std::invalid_argument{"lock must be baseline, token, queue, backoff or retry"};
 }
 
 }  // namespace
@@ -142,11 +142,14 @@ Figures contend(const Settings& settings) {
                     static_cast<std::uint64_t>(whole(settings, "turns")),
                     settings.count("ledger") != 0 ? map_ledger(text(settings, "ledger")) : nullptr};
     const int port = whole(settings, "port");
-    if (text(settings, "lock") == "baseline") {
-        return run(plan, [&](const std::string& name) { return BaselineLock{port, name}; });
+    const std::string lock = text(settings, "lock");
+    if (lock == "baseline" || lock == "token") {
+        return run(plan, [&](const std::string& name) {
+            return BaselineLock{port, name, lock == "token"};
+        });
     }
     redlock::LockOptions options;
-    options.wait = wait_named(text(settings, "lock"));
+    options.wait = wait_named(lock);
     const redlock::Client client{url_of(port)};
     // The baseline, too, connects and loads its script before the start.
     client.mutex("warm-up:" + std::to_string(getpid())).acquire().release();

@@ -50,6 +50,11 @@ def rates(work: str, runs: dict[str, list[Run]], seconds: float) -> Figures:
         yield Figure(work, label, [run.acquisitions / seconds for run in runs[lock]], "/s")
 
 
+def bare_token(work: str, runs: dict[str, list[Run]]) -> Figure:
+    ratio = speed(runs["token"], runs["baseline"])
+    return Figure(work, f"baseline with a token: {SPEED}", ratio, "x")
+
+
 def others(work: str, runs: dict[str, list[Run]]) -> Figures:
     for lock in ["baseline", *PEERS]:
         if lock in PEERS:
@@ -64,20 +69,23 @@ def free(lab: Lab) -> Figures:
     for placement, core in PLACEMENTS.items():
         work = f"1 thread, free lock, {placement}"
         load = Load(one_name=False, server_core=0, client_core=core)
-        runs = interleave(lab, ["baseline", "queue"], load, 7, seconds)
+        runs = interleave(lab, ["baseline", "queue", "token"], load, 7, seconds)
         yield Figure(work, SPEED, speed(runs["queue"], runs["baseline"]), "x", at_least(0.85))
         yield Figure(work, "commands a cycle", commands(runs["queue"]), "", at_most(2))
         yield from rates(work, runs, seconds)
+        yield bare_token(work, runs)
 
 
 def names(lab: Lab) -> Figures:
     """64 threads with a name each"""
     work, seconds = "64 threads, a name each", 0.5 if lab.quick else 1.5
-    runs = interleave(lab, ["baseline", "queue"], Load(threads=64, one_name=False), 5, seconds)
+    load = Load(threads=64, one_name=False)
+    runs = interleave(lab, ["baseline", "queue", "token"], load, 5, seconds)
     cpu = ratios(runs["queue"], runs["baseline"], lambda run: run.each(run.server_cpu))
     yield Figure(work, SPEED, speed(runs["queue"], runs["baseline"]), "x", at_least(1.3))
     yield Figure(work, "server CPU an acquisition, over the baseline", cpu, "x", at_most(0.5))
     yield from rates(work, runs, seconds)
+    yield bare_token(work, runs)
 
 
 def hot(lab: Lab) -> Figures:

@@ -51,6 +51,20 @@ TEST_P(EveryKind, TokensRiseFromHolderToHolder) {
     EXPECT_LT(last, std::uint64_t{1} << 53);
 }
 
+TEST(Tokens, RiseFromACounterThatIsAheadOfTheClock) {
+    const Server server;
+    const Client client{server.url(), patient()};
+    std::uint64_t last = 8'000'000'000'000'000;
+    server.command({"SET", "lock:~redlock~{3560}token", std::to_string(last)});
+    for (const auto kind : kinds({})) {
+        for (const char* round : {"first", "second"}) {
+            const auto token = AnyLock(client, kind, to_string(kind) + round).take().token();
+            EXPECT_GT(token, last) << to_string(kind);
+            last = token;
+        }
+    }
+}
+
 TEST_P(EveryKind, ContendersNeverOverlapHoweverTheyWait) {
     constexpr int whole_room = 100;
     std::atomic<int> room_taken{0};
