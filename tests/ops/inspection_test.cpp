@@ -211,13 +211,16 @@ TEST(InspectionOnOneServer, AForcedReleaseAnnouncesItselfEvenOnAFullServer) {
     const Server server;
     const Client client{server.url()};
     const Lease stuck = client.mutex("job").acquire();
-    const auto waiter = Client{server.url()}.mutex("job").async_acquire(1h, [](AcquireResult) {});
+    Proxy proxy{server.port()};
+    const auto waiter = Client{proxy.url()}.mutex("job").async_acquire(1h, [](AcquireResult) {});
     ASSERT_TRUE(eventually([&] { return client.inspect("job").waiters.size() == 1; }));
+    proxy.hold(Flow::requests);  // A full server would refuse its next attempt, and it would leave.
     server.command({"CONFIG", "RESETSTAT"});
     server.command({"CONFIG", "SET", "maxmemory", "1"});
     EXPECT_EQ(client.list().size(), 1U);
     EXPECT_TRUE(client.force_release("job"));
     EXPECT_TRUE(mentions(server.command({"INFO", "commandstats"}).text, "cmdstat_publish:"));
+    proxy.heal();
 }
 
 TEST(InspectionOnAQuorum, ViewsAreMergedWhileAMajorityAnswers) {

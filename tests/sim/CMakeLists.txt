@@ -10,7 +10,6 @@ add_library(simulation STATIC
 target_include_directories(simulation PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_include_directories(simulation SYSTEM PRIVATE ${LUA_INCLUDE_DIR})
 target_link_libraries(simulation PUBLIC redlock_objects PRIVATE ${LUA_LIBRARIES})
-set_target_properties(simulation PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 redlock_warnings(simulation)
 
 add_executable(simulate main.cpp)

@@ -1,5 +1,6 @@
 // Requests and replies that are late or lost, and outages.
 
+#include <atomic>
 #include <future>
 #include <thread>
 
@@ -197,19 +198,21 @@ TEST_P(EveryDeployment, SilentServersLoseALeaseByItsDeadlineAndKeepNoCallWaiting
 
 TEST(LostGrant, OfAPeriodsRunDoesNotUseThePeriodUp) {
     for (const auto topology : {Topology::single, Topology::quorum}) {
-        const auto& servers = Deployment::shared(topology, true);
-        for (std::size_t index = 0; index < servers.size(); ++index) {
-            servers.proxy(index).filter(
-                Flow::replies, [&proxy = servers.proxy(index)](std::string& chunk) {
+        std::atomic<std::size_t> lost_grants{0};
+        const auto servers = Deployment::start(topology, {{}, false, true});
+        for (std::size_t index = 0; index < servers->size(); ++index) {
+            servers->proxy(index).filter(
+                Flow::replies, [&proxy = servers->proxy(index), &lost_grants](std::string& chunk) {
                     // A token: only a grant is so large a number.
-                    const bool grant = chunk.size() == 19 && chunk[0] == ':';
-                    if (grant) proxy.heal();
-                    return !grant;
+                    if (chunk.size() != 19 || chunk[0] != ':') return true;
+                    ++lost_grants;
+                    proxy.heal();
+                    return false;
                 });
         }
-        const auto job = servers.client(patient()).once_per_period("report", 366 * 24h);
+        const auto job = servers->client(patient()).once_per_period("report", 366 * 24h);
         EXPECT_TRUE(job.try_acquire_for(promptly).held());
-        EXPECT_GE(servers.proxy(0).accepted(), 2U);
+        EXPECT_GT(lost_grants, servers->size() / 2);
         EXPECT_FALSE(is_free(job));
     }
 }
