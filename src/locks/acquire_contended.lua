@@ -34,7 +34,8 @@ if room > 0 and is_my_turn() then
   local reply = grant()
   if queued then
     if waiter and leave(waiter) then redis.call('HDEL', waiters, 'overtaken') end
-    wake(true)
+    -- Reading the queue is the dearest step, so it is not read again just to find nothing to do.
+    if not more or vacancy or expires_before_refresh() then wake(true) end
     if head and (head.id ~= waiter or more) then ask_back(owner) end
   end
   return reply
@@ -55,7 +56,8 @@ if waiter then
   redis.call('PEXPIRE', queue, life)
   redis.call('PEXPIRE', waiters, life)
 end
-if queued and (room > 0 or not (head or waiter)) then wake(false, waiter) end
+local on_its_way = head and head.woken and head.capacity == 1
+if queued and not on_its_way and (room > 0 or not (head or waiter)) then wake(false, waiter) end
 
 -- The head waits for the lock to expire, and the rest for the head to be found dead.
 if in_front or not head then return {0, expires_in(), -1} end

@@ -50,6 +50,11 @@ local function expires_in()
   return next_expiry and next_expiry() or redis.call('PTTL', lock)
 end
 
+local function expires_before_refresh()
+  local left = expires_in()
+  return left >= 0 and left <= 1500
+end
+
 -- Wakes those who can enter. When the holders have `changed`, it also wakes a head that must learn
 -- of an expiry which would come before its next refresh.
 local function wake(changed, caller)
@@ -61,10 +66,7 @@ local function wake(changed, caller)
   elseif vacancy and head.mode == mode then
     room = vacancy()
   end
-  if room <= 0 then
-    local left = changed and expires_in() or -1
-    if left < 0 or left > 1500 then return end
-  end
+  if room <= 0 and not (changed and expires_before_refresh()) then return end
   for _, waiter in ipairs(room > 1 and front(room) or {head}) do
     if not waiter.woken and waiter.id ~= caller then
       publish(channel_stem .. string.match(waiter.id, '^[^:]*'), waiter.id)
