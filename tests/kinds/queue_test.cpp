@@ -133,6 +133,18 @@ TEST_P(QueueOrder, AReleaseWakesOnlyTheHead) {
     await_places("a", 5);
 }
 
+// The next head's refresh could come after that lease has run out.
+TEST_P(QueueOrder, AGrantOfAShortLeaseWakesTheNextHead) {
+    auto lease = alice.mutex("a").acquire();
+    Waiter brief{bob.mutex("a", fixed(1500ms))};
+    await_places("a", 1);
+    const Waiter next{new_client().mutex("a")};
+    await_places("a", 2);
+    lease.release();
+    lease = brief.take();
+    EXPECT_GE(calls({"publish", "spublish"}), 2);
+}
+
 TEST_P(QueueOrder, FairIsFirstComeFirstServedAcrossClientsAndThreads) {
     const std::vector<Client> arrivals{alice, bob, bob, alice, alice, new_client(), bob, alice};
     auto lease = alice.mutex("a", fair()).acquire();

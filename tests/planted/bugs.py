@@ -50,6 +50,14 @@ BUGS = [
         "QueueOrder.AFairTryDoesNotOvertake/single",
     ),
     Bug(
+        "short_lease_unannounced",
+        "src/locks/acquire_contended.lua",
+        " or expires_before_refresh()",
+        "",
+        KINDS,
+        "QueueOrder.AGrantOfAShortLeaseWakesTheNextHead/single",
+    ),
+    Bug(
         "renewal_retakes",
         "src/locks/renew.lua",
         "if not holds() then return 0 end",
