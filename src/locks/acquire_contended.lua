@@ -56,7 +56,8 @@ if waiter then
   redis.call('PEXPIRE', queue, life)
   redis.call('PEXPIRE', waiters, life)
 end
-local on_its_way = head and head.woken and head.capacity == 1
+-- A head that this call refreshed for another waiter of its client may have missed its message.
+local on_its_way = head and head.woken and head.capacity == 1 and not ARGV[8]
 if queued and not on_its_way and (room > 0 or not (head or waiter)) then wake(false, waiter) end
 
 -- The head waits for the lock to expire, and the rest for the head to be found dead.

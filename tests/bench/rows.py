@@ -38,7 +38,7 @@ def speed(runs: Runs, baseline: Runs) -> list[float]:
 
 
 def commands(runs: Runs) -> list[float]:
-    return [round(run.each(run.commands), 2) for run in runs]
+    return [float(f"{run.each(run.commands):.3g}") for run in runs]
 
 
 def longest_ms(runs: Runs) -> list[float]:

@@ -285,6 +285,36 @@ TEST_P(WaitingFaults, ALostWakeUpOnlyDelays) {
     EXPECT_TRUE(eventually([&] { return lost > 0; }));
 }
 
+using RiderFaults = WaitingFaults;
+REDLOCK_TEST_ON(RiderFaults, Topology::single);
+
+// The later waiter refreshes both places, so the head does not ask by itself.
+TEST_P(RiderFaults, TheNextRefreshRepeatsALostWakeUp) {
+    auto lease = alice.mutex("a").acquire();
+    const Client client = detour.client();
+    Waiter head{client.mutex("a")};
+    await_places("a", 1);
+    await_subscriber("a");
+    const Waiter later{client.mutex("a", fixed(20s))};
+    await_places("a", 2);
+
+    std::atomic<int> messages{0};
+    std::atomic<int> refreshes_between{0};
+    detour.to(0).filter(Flow::replies, [&](std::string& chunk) {
+        if (chunk.find("message") != std::string::npos && ++messages == 1) chunk.clear();
+        return true;
+    });
+    detour.to(0).filter(Flow::requests, [&](const std::string& chunk) {
+        if (messages == 1 && chunk.find("EVAL") != std::string::npos) ++refreshes_between;
+        return true;
+    });
+    lease.release();
+    EXPECT_TRUE(eventually([&] { return head.done(); }));
+    detour.to(0).heal();
+    EXPECT_TRUE(head.take().held());
+    EXPECT_LE(refreshes_between, 1);
+}
+
 TEST_P(WaitingFaults, AReleaseWhileSubscribingIsNoticed) {
     lose(Flow::requests, "SUBSCRIBE");
     auto lease = alice.mutex("a").acquire();

@@ -58,6 +58,14 @@ BUGS = [
         "QueueOrder.AGrantOfAShortLeaseWakesTheNextHead/single",
     ),
     Bug(
+        "rider_not_woken_again",
+        "src/locks/acquire_contended.lua",
+        " and not ARGV[8]",
+        "",
+        KINDS,
+        "RiderFaults.TheNextRefreshRepeatsALostWakeUp/single",
+    ),
+    Bug(
         "renewal_retakes",
         "src/locks/renew.lua",
         "if not holds() then return 0 end",
