@@ -299,15 +299,20 @@ TEST_P(RiderFaults, TheNextRefreshRepeatsALostWakeUp) {
     await_places("a", 2);
 
     std::atomic<int> messages{0};
+    std::atomic<int> refreshes{0};
     std::atomic<int> refreshes_between{0};
     detour.to(0).filter(Flow::replies, [&](std::string& chunk) {
         if (chunk.find("message") != std::string::npos && ++messages == 1) chunk.clear();
         return true;
     });
     detour.to(0).filter(Flow::requests, [&](const std::string& chunk) {
-        if (messages == 1 && chunk.find("EVAL") != std::string::npos) ++refreshes_between;
+        // An acquire that names two waiters has 15 words.
+        if (chunk.find("*15\r\n") == std::string::npos) return true;
+        ++refreshes;
+        if (messages == 1) ++refreshes_between;
         return true;
     });
+    EXPECT_TRUE(eventually([&] { return refreshes > 1; }));
     lease.release();
     EXPECT_TRUE(eventually([&] { return head.done(); }));
     detour.to(0).heal();
