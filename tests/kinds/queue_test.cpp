@@ -331,7 +331,7 @@ TEST_P(WaitingFaults, AReleaseWhileSubscribingIsNoticed) {
 
 class IdleWaiting : public Scene {
 protected:
-    void expect_quiet_for(std::chrono::seconds length, std::size_t names) {
+    ::testing::AssertionResult is_quiet_for(std::chrono::seconds length, std::size_t names) {
         CommandLog log{redis.server(0)};
         const auto start = Clock::now();
         const auto cpu_before = std::clock();
@@ -339,7 +339,8 @@ protected:
         EXPECT_LT(std::clock() - cpu_before, length.count() * CLOCKS_PER_SEC / 10);
         const auto commands = log.take();
         const auto seconds = static_cast<std::size_t>((Clock::now() - start) / 1s);
-        EXPECT_LE(commands.size(), names * (seconds + 3)) << ::testing::PrintToString(commands);
+        if (commands.size() <= names * (seconds + 3)) return ::testing::AssertionSuccess();
+        return ::testing::AssertionFailure() << ::testing::PrintToString(commands);
     }
 };
 REDLOCK_TEST_ON(IdleWaiting, Topology::single, Topology::quorum);
@@ -356,7 +357,7 @@ TEST_P(IdleWaiting, ThirtyThreadsSendACommandASecondForTenSeconds) {
         wait_for("all to ask", [&] { return asking == 30; });
         await_places("a", 1);
         await_subscriber("a");
-        expect_quiet_for(10s, 1);
+        EXPECT_TRUE(is_quiet_for(10s, 1));
         lease.release();
     });
 }
@@ -371,10 +372,9 @@ TEST_P(IdleWaiting, ManyReadersAndPermitWaitersShareTheirRefreshes) {
     }
     await_places("table", 20);
     await_places("vendor", 20);
-    // Each waiter asks once more when the subscription is up, and a refresh has passed by then.
     await_subscriber("table");
-    std::this_thread::sleep_for(1s);
-    expect_quiet_for(3s, 2);
+    // Each waiter asks for itself when the subscription is up, and when a shared refresh is late.
+    EXPECT_TRUE(eventually([&] { return static_cast<bool>(is_quiet_for(3s, 2)); }));
 }
 
 using QuorumWaiting = Waiting;
