@@ -41,10 +41,11 @@ function(redlock_add_test target)
     set_tests_properties(${tests} PROPERTIES LABELS ${label} TIMEOUT ${arg_TIMEOUT})
 endfunction()
 
-file(GLOB lists CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+file(GLOB lists CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+    */CMakeLists.txt integration/*/CMakeLists.txt verification/*/CMakeLists.txt)
 foreach(list IN LISTS lists)
     get_filename_component(directory ${list} DIRECTORY)
-    if(REDLOCK_BUILD_BENCHMARKS OR NOT directory STREQUAL "bench")
+    if(REDLOCK_BUILD_BENCHMARKS OR NOT directory STREQUAL "benchmarks")
         add_subdirectory(${directory})
     endif()
 endforeach()

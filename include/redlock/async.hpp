@@ -4,8 +4,8 @@
 #include <memory>
 #include <system_error>
 
+#include <redlock/callback.hpp>
 #include <redlock/detail/export.hpp>
-#include <redlock/detail/function.hpp>
 #include <redlock/lease.hpp>
 
 namespace redlock {
@@ -32,7 +32,7 @@ private:
 };
 
 /// Runs exactly once, where `AsyncOptions::delivery` says. It may be move-only.
-using AcquireCallback = detail::Function<AcquireResult>;
+using AcquireCallback = Callback<AcquireResult>;
 
 /// For callers that must never be held up, such as an event loop. Fields are only ever appended.
 struct AsyncOptions {

@@ -25,7 +25,7 @@ namespace detail {
 
 /// `lock.try_acquire_for(wait)`, which a stop ends with `Errc::cancelled`. No callback can hold it
 /// up.
-[[nodiscard]] inline Lease try_acquire_for(const Acquirable& lock, detail::Timeout wait,
+[[nodiscard]] inline Lease try_acquire_for(const Acquirable& lock, Timeout wait,
                                            const std::stop_token& stop) {
     struct Mailbox {
         std::mutex mutex;
@@ -53,7 +53,7 @@ namespace detail {
 
 /// `lock.acquire()`, which a stop ends in the same way.
 [[nodiscard]] inline Lease acquire(const Acquirable& lock, const std::stop_token& stop) {
-    return try_acquire_for(lock, detail::Timeout::forever, stop);
+    return try_acquire_for(lock, Timeout::forever, stop);
 }
 
 /// A token that is stopped when the lease is lost, or at once if it is not held now. No other
@@ -95,7 +95,7 @@ struct AcquireOperation {
 struct ReleaseOperation {
     using Result = ReleaseStatus;
 
-    PendingAcquire start(Function<Result> done) const {
+    PendingAcquire start(Callback<Result> done) const {
         lease->async_release(std::move(done));
         return {};
     }
@@ -107,7 +107,7 @@ struct ReleaseOperation {
 struct ExtendOperation {
     using Result = std::error_code;
 
-    PendingAcquire start(Function<Result> done) const {
+    PendingAcquire start(Callback<Result> done) const {
         lease->async_extend(duration, std::move(done));
         return {};
     }
@@ -250,7 +250,7 @@ private:
 class [[nodiscard]] AcquireAwaitable
     : public detail::Awaitable<AcquireAwaitable, detail::AcquireOperation> {
 public:
-    AcquireAwaitable(const Acquirable& lock, detail::Timeout wait, std::stop_token stop)
+    AcquireAwaitable(const Acquirable& lock, Timeout wait, std::stop_token stop)
         : Awaitable{{lock, wait}, std::move(stop)} {}
 };
 
@@ -264,26 +264,24 @@ public:
 class [[nodiscard]] ExtendAwaitable
     : public detail::Awaitable<ExtendAwaitable, detail::ExtendOperation> {
 public:
-    ExtendAwaitable(const Lease& lease, detail::Timeout duration) : Awaitable{{&lease, duration}} {}
+    ExtendAwaitable(const Lease& lease, Timeout duration) : Awaitable{{&lease, duration}} {}
 };
 
 /// The awaitable form of `lease.release()`. It takes the lease over.
 inline ReleaseAwaitable co_release(Lease&& lease) { return ReleaseAwaitable{std::move(lease)}; }
 
 /// The awaitable form of `lease.extend(duration)`. The lease must last until the `co_await` begins.
-inline ExtendAwaitable co_extend(const Lease& lease, detail::Timeout duration) {
-    return {lease, duration};
-}
+inline ExtendAwaitable co_extend(const Lease& lease, Timeout duration) { return {lease, duration}; }
 
 /// The awaitable form of `lock.try_acquire_for(wait)`. A stop ends it with `Errc::cancelled`.
-inline AcquireAwaitable co_try_acquire_for(const Acquirable& lock, detail::Timeout wait,
+inline AcquireAwaitable co_try_acquire_for(const Acquirable& lock, Timeout wait,
                                            std::stop_token stop = {}) {
     return {lock, wait, std::move(stop)};
 }
 
 /// The awaitable form of `lock.acquire()`. A stop ends it with `Errc::cancelled`.
 inline AcquireAwaitable co_acquire(const Acquirable& lock, std::stop_token stop = {}) {
-    return {lock, detail::Timeout::forever, std::move(stop)};
+    return {lock, Timeout::forever, std::move(stop)};
 }
 
 }  // namespace redlock

@@ -5,10 +5,10 @@
 #include <memory>
 #include <system_error>
 
+#include <redlock/callback.hpp>
 #include <redlock/detail/export.hpp>
-#include <redlock/detail/function.hpp>
-#include <redlock/detail/timeout.hpp>
 #include <redlock/event.hpp>
+#include <redlock/timeout.hpp>
 
 namespace redlock {
 
@@ -47,8 +47,8 @@ public:
 
     /// Runs `callback` once, on the client's callback thread, when the lease is lost or if it
     /// already is. None starts after the release. Any number may be registered.
-    void on_lost(detail::Function<> callback) const;
-    void on_lost(detail::Function<> callback, Delivery delivery) const;
+    void on_lost(Callback<> callback) const;
+    void on_lost(Callback<> callback, Delivery delivery) const;
 
 private:
     friend struct detail::Access;
@@ -59,7 +59,7 @@ namespace detail {
 /// `on_lost` with `Delivery::at_once`, for a callback that may be dropped once `waiter` has
 /// expired.
 REDLOCK_API void tell_of_loss(const LeaseView& lease, std::weak_ptr<void> waiter,
-                              Function<> callback);
+                              Callback<> callback);
 }  // namespace detail
 
 /// Owns one hold of a lock, and releases it when destroyed. It belongs to no thread. Its const
@@ -78,8 +78,8 @@ public:
     [[nodiscard]] std::chrono::steady_clock::time_point valid_until() const noexcept {
         return view_.valid_until();
     }
-    void on_lost(detail::Function<> callback) const { view_.on_lost(std::move(callback)); }
-    void on_lost(detail::Function<> callback, Delivery delivery) const {
+    void on_lost(Callback<> callback) const { view_.on_lost(std::move(callback)); }
+    void on_lost(Callback<> callback, Delivery delivery) const {
         view_.on_lost(std::move(callback), delivery);
     }
     [[nodiscard]] LeaseView view() const noexcept { return view_; }
@@ -90,7 +90,7 @@ public:
 
     /// Makes the lease last at least `duration` from now; it never shortens it. False if the
     /// lease is lost. Throws `unavailable` if Redis does not confirm: the old deadline stands.
-    [[nodiscard]] bool extend(detail::Timeout duration) const;
+    [[nodiscard]] bool extend(Timeout duration) const;
 
     /// Gives the lock up, and waits for a loss callback of this lease that is running on another
     /// thread. A second call repeats the first one's result; an empty lease gives `lost`.
@@ -101,10 +101,10 @@ public:
 
     /// `held()` is false at once, and the lease may be destroyed. `callback` gets what `release()`
     /// would have returned; a later `release()` gives `unknown`.
-    void async_release(detail::Function<ReleaseStatus> callback = {},
+    void async_release(Callback<ReleaseStatus> callback = {},
                        Delivery delivery = Delivery::in_turn);
     /// `callback` gets no error, `Errc::lost`, or what `extend()` would have thrown.
-    void async_extend(detail::Timeout duration, detail::Function<std::error_code> callback,
+    void async_extend(Timeout duration, Callback<std::error_code> callback,
                       Delivery delivery = Delivery::in_turn) const;
 
 private:

@@ -5,8 +5,8 @@
 
 #include <redlock/async.hpp>
 #include <redlock/detail/export.hpp>
-#include <redlock/detail/timeout.hpp>
 #include <redlock/lease.hpp>
+#include <redlock/timeout.hpp>
 
 // The two ways to hold a lock. Lock objects are thread-safe handles, and cheap to copy.
 //
@@ -36,18 +36,17 @@ struct Handle {
 /// Gives leases. Two leases exclude each other even on one thread.
 class REDLOCK_API Acquirable {
 public:
-    [[nodiscard]] Lease acquire() const { return try_acquire_for(detail::Timeout::forever); }
+    [[nodiscard]] Lease acquire() const { return try_acquire_for(Timeout::forever); }
     [[nodiscard]] Lease try_acquire() const { return try_acquire_for(std::chrono::seconds{0}); }
-    [[nodiscard]] Lease try_acquire_for(detail::Timeout wait) const;
+    [[nodiscard]] Lease try_acquire_for(Timeout wait) const;
     template <class Clock, class Duration>
     [[nodiscard]] Lease try_acquire_until(std::chrono::time_point<Clock, Duration> end) const {
-        return try_acquire_for(detail::Timeout{end});
+        return try_acquire_for(Timeout{end});
     }
 
     /// Returns at once, and uses no thread while it waits.
-    [[nodiscard]] PendingAcquire async_acquire(detail::Timeout wait,
-                                               AcquireCallback callback) const;
-    [[nodiscard]] PendingAcquire async_acquire(detail::Timeout wait, AcquireCallback callback,
+    [[nodiscard]] PendingAcquire async_acquire(Timeout wait, AcquireCallback callback) const;
+    [[nodiscard]] PendingAcquire async_acquire(Timeout wait, AcquireCallback callback,
                                                const AsyncOptions& options) const;
 
 protected:
@@ -64,12 +63,12 @@ private:
 /// A thread that ends while holding leaves the lock to expire.
 class REDLOCK_API Lockable {
 public:
-    void lock() & { static_cast<void>(try_lock_for(detail::Timeout::forever)); }
+    void lock() & { static_cast<void>(try_lock_for(Timeout::forever)); }
     [[nodiscard]] bool try_lock() & { return try_lock_for(std::chrono::seconds{0}); }
-    [[nodiscard]] bool try_lock_for(detail::Timeout wait) &;
+    [[nodiscard]] bool try_lock_for(Timeout wait) &;
     template <class Clock, class Duration>
     [[nodiscard]] bool try_lock_until(std::chrono::time_point<Clock, Duration> end) & {
-        return try_lock_for(detail::Timeout{end});
+        return try_lock_for(Timeout{end});
     }
 
     /// A lost lock, or a thread that does not hold it, is reported to the observer alone.

@@ -15,9 +15,7 @@ class SharedMutex : public Lockable, public Acquirable {
 public:
     void lock_shared() & { readers_.lock(); }
     [[nodiscard]] bool try_lock_shared() & { return readers_.try_lock(); }
-    [[nodiscard]] bool try_lock_shared_for(detail::Timeout wait) & {
-        return readers_.try_lock_for(wait);
-    }
+    [[nodiscard]] bool try_lock_shared_for(Timeout wait) & { return readers_.try_lock_for(wait); }
     template <class Clock, class Duration>
     [[nodiscard]] bool try_lock_shared_until(std::chrono::time_point<Clock, Duration> end) & {
         return readers_.try_lock_until(end);
@@ -26,7 +24,7 @@ public:
 
     [[nodiscard]] Lease acquire_shared() const { return readers_.acquire(); }
     [[nodiscard]] Lease try_acquire_shared() const { return readers_.try_acquire(); }
-    [[nodiscard]] Lease try_acquire_shared_for(detail::Timeout wait) const {
+    [[nodiscard]] Lease try_acquire_shared_for(Timeout wait) const {
         return readers_.try_acquire_for(wait);
     }
     template <class Clock, class Duration>
@@ -34,12 +32,11 @@ public:
         std::chrono::time_point<Clock, Duration> end) const {
         return readers_.try_acquire_until(end);
     }
-    [[nodiscard]] PendingAcquire async_acquire_shared(detail::Timeout wait,
+    [[nodiscard]] PendingAcquire async_acquire_shared(Timeout wait,
                                                       AcquireCallback callback) const {
         return readers_.async_acquire(wait, std::move(callback));
     }
-    [[nodiscard]] PendingAcquire async_acquire_shared(detail::Timeout wait,
-                                                      AcquireCallback callback,
+    [[nodiscard]] PendingAcquire async_acquire_shared(Timeout wait, AcquireCallback callback,
                                                       const AsyncOptions& options) const {
         return readers_.async_acquire(wait, std::move(callback), options);
     }

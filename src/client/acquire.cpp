@@ -81,7 +81,7 @@ Lease acquire(const Target& target, Duration wait) {
 
 }  // namespace detail
 
-Lease Acquirable::try_acquire_for(detail::Timeout wait) const {
+Lease Acquirable::try_acquire_for(Timeout wait) const {
     return detail::acquire(*handle_.target, wait.value());
 }
 

@@ -59,11 +59,11 @@ struct AsyncCall final : Ticket, Job {
 
 using detail::AsyncCall;
 
-PendingAcquire Acquirable::async_acquire(detail::Timeout wait, AcquireCallback callback) const {
+PendingAcquire Acquirable::async_acquire(Timeout wait, AcquireCallback callback) const {
     return async_acquire(wait, std::move(callback), AsyncOptions());
 }
 
-PendingAcquire Acquirable::async_acquire(detail::Timeout wait, AcquireCallback callback,
+PendingAcquire Acquirable::async_acquire(Timeout wait, AcquireCallback callback,
                                          const AsyncOptions& options) const {
     detail::Core& core = *handle_.target->core;
     core.check_process();

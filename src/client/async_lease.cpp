@@ -13,7 +13,7 @@ namespace {
 template <class Result>
 class Completion {
 public:
-    Completion(const std::shared_ptr<Core>& core, const SpecPtr& spec, Function<Result> callback,
+    Completion(const std::shared_ptr<Core>& core, const SpecPtr& spec, Callback<Result> callback,
                Delivery delivery, Result fallback)
         : job_{std::make_shared<Call>()}, delivery_{delivery} {
         core->notifier().prepare(delivery);
@@ -45,7 +45,7 @@ private:
 
         std::shared_ptr<Core> core;
         SpecPtr spec;
-        Function<Result> callback;
+        Callback<Result> callback;
         Result result{};
     };
 
@@ -59,7 +59,7 @@ private:
 
 using detail::Completion;
 
-void Lease::async_release(detail::Function<ReleaseStatus> callback, Delivery delivery) {
+void Lease::async_release(Callback<ReleaseStatus> callback, Delivery delivery) {
     const detail::LeasePtr state = detail::Access::state(view_);
     if (!core_ || core_->inherited()) {
         const ReleaseStatus status = core_ ? release() : status_;
@@ -86,7 +86,7 @@ void Lease::async_release(detail::Function<ReleaseStatus> callback, Delivery del
     if (detail::is_exiting()) core->drain();
 }
 
-void Lease::async_extend(detail::Timeout duration, detail::Function<std::error_code> callback,
+void Lease::async_extend(Timeout duration, Callback<std::error_code> callback,
                          Delivery delivery) const {
     const std::shared_ptr<detail::Core> core = core_;
     if (!core || core->inherited()) {

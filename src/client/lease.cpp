@@ -35,15 +35,15 @@ std::chrono::steady_clock::time_point LeaseView::valid_until() const noexcept {
     return deadline > now ? steady_now + (deadline - now) : std::chrono::steady_clock::time_point{};
 }
 
-void LeaseView::on_lost(detail::Function<> callback) const {
+void LeaseView::on_lost(Callback<> callback) const {
     on_lost(std::move(callback), Delivery::in_turn);
 }
 
-void LeaseView::on_lost(detail::Function<> callback, Delivery delivery) const {
+void LeaseView::on_lost(Callback<> callback, Delivery delivery) const {
     if (callback && usable(state_)) state_->on_lost(std::move(callback), delivery);
 }
 
-void detail::tell_of_loss(const LeaseView& lease, std::weak_ptr<void> waiter, Function<> callback) {
+void detail::tell_of_loss(const LeaseView& lease, std::weak_ptr<void> waiter, Callback<> callback) {
     const LeasePtr& state = Access::state(lease);
     if (usable(state)) state->on_lost(std::move(callback), Delivery::at_once, std::move(waiter));
 }
@@ -58,7 +58,7 @@ Lease& Lease::operator=(Lease&& other) noexcept {
     return *this;
 }
 
-bool Lease::extend(detail::Timeout duration) const {
+bool Lease::extend(Timeout duration) const {
     const std::shared_ptr<detail::Core> core = core_;
     if (!core || core->inherited()) return false;
     detail::check_extension(duration.value(), core->deployment());

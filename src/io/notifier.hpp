@@ -35,8 +35,8 @@ public:
     void report(Event event);
 
     /// On a callback thread: calls user code, and tells the observer if it throws.
-    template <class Callback>
-    void guard(std::string_view lock_name, const Callback& callback) noexcept {
+    template <class Call>
+    void guard(std::string_view lock_name, const Call& callback) noexcept {
         try {
             callback();
         } catch (const std::exception& error) {

@@ -15,7 +15,7 @@ thread_local bool in_callback_at_once = false;
 }  // namespace
 
 struct LeaseState::LossCallback final : Job {
-    LossCallback(Function<> user_callback, Delivery how, std::optional<std::weak_ptr<void>> need)
+    LossCallback(Callback<> user_callback, Delivery how, std::optional<std::weak_ptr<void>> need)
         : call{std::move(user_callback)}, delivery{how}, needed_by{std::move(need)} {}
 
     void run() noexcept override {
@@ -36,7 +36,7 @@ struct LeaseState::LossCallback final : Job {
     }
 
     LeasePtr lease;  // Set when it is posted.
-    const Function<> call;
+    const Callback<> call;
     const Delivery delivery;
     const std::optional<std::weak_ptr<void>> needed_by;
 };
@@ -67,7 +67,7 @@ bool LeaseState::lose() noexcept {
     return true;
 }
 
-void LeaseState::on_lost(Function<> callback, Delivery delivery,
+void LeaseState::on_lost(Callback<> callback, Delivery delivery,
                          std::optional<std::weak_ptr<void>> needed_by) {
     notifier_->prepare(delivery);
     const auto job =

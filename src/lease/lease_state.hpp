@@ -25,7 +25,7 @@ public:
     /// `Time::min()` once it has ended.
     Time deadline() const noexcept { return deadline_.load(); }
     /// With `needed_by`, the callback may be dropped once that has expired.
-    void on_lost(Function<> callback, Delivery delivery = Delivery::in_turn,
+    void on_lost(Callback<> callback, Delivery delivery = Delivery::in_turn,
                  std::optional<std::weak_ptr<void>> needed_by = {});
     /// Lets no loss callback start. With `wait`, it also waits for those that are running on
     /// other threads, unless it is called by one with `Delivery::at_once`.

@@ -13,9 +13,9 @@
 
 #include "client/url.hpp"
 #include "deployment/cluster.hpp"
-#include "fuzz/fake_runtime.hpp"
-#include "fuzz/wire.hpp"
 #include "locks/kinds.hpp"
+#include "verification/fuzz/fake_runtime.hpp"
+#include "verification/fuzz/wire.hpp"
 
 namespace redlock::detail {
 namespace {

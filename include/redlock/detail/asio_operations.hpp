@@ -107,7 +107,7 @@ inline namespace REDLOCK_ASIO_FLAVOUR {
 /// block when it is destroyed. The wait ends at its deadline, with `Errc::unavailable` if Redis has
 /// not answered; a zero wait is one whole attempt. Any cancellation gives `operation_aborted`.
 template <class Token>
-auto async_acquire(const Acquirable& lock, detail::Timeout wait, Token token) {
+auto async_acquire(const Acquirable& lock, Timeout wait, Token token) {
     namespace flavour = detail::REDLOCK_ASIO_FLAVOUR;
     return flavour::net::async_initiate<Token, void(flavour::ErrorCode, Lease)>(
         flavour::InitiateAcquire{}, token, lock, wait);
@@ -125,7 +125,7 @@ auto async_release(Lease lease, Token token) {
 /// Completes with `(error_code)`: none, `Errc::lost` or `Errc::unavailable`. `lease` must last
 /// until the operation has started. A terminal or partial cancellation gives `operation_aborted`.
 template <class Token>
-auto async_extend(const Lease& lease, detail::Timeout duration, Token token) {
+auto async_extend(const Lease& lease, Timeout duration, Token token) {
     namespace flavour = detail::REDLOCK_ASIO_FLAVOUR;
     return flavour::net::async_initiate<Token, void(flavour::ErrorCode)>(flavour::InitiateExtend{},
                                                                          token, &lease, duration);

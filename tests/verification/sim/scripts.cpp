@@ -1,0 +1,59 @@
+#include "verification/sim/scripts.hpp"
+
+#include "io/text.hpp"
+#include "locks/kinds.hpp"
+
+namespace redlock::sim {
+namespace {
+
+model::Interpreter& interpreter() {
+    static model::Interpreter shared;
+    return shared;
+}
+
+}  // namespace
+
+Program::Program(std::string_view source) : script_{interpreter().compile(source)} {}
+
+Reply Program::run(Store& store, const Words& command) const {
+    return run([&store](const Words& called) { return store.run(called); }, command);
+}
+
+Reply Program::run(const model::Interpreter::Commands& commands, const Words& command) const {
+    return interpreter().run(script_, command, commands);
+}
+
+const std::vector<LockScript>& lock_scripts() {
+    using namespace detail;
+    static const std::vector<LockScript> all = [] {
+        std::vector<LockScript> scripts;
+        const auto add = [&scripts](const std::string& name, const Script& script) {
+            scripts.push_back({name, script, Program{script.source}});
+        };
+        const auto add_kind = [&add](const std::string& name, const LockSpec& spec) {
+            add(name + "_acquire", spec.kind->scripts.acquire);
+            add(name + "_renew", spec.kind->scripts.renew);
+            add(name + "_fence", spec.kind->scripts.fence);
+            add(name + "_release", spec.kind->scripts.release);
+            add(name + "_places", spec.kind->scripts.places);
+        };
+        add_kind("mutex", mutex_spec({}));
+        add_kind("recursive", recursive_spec({}));
+        add_kind("shares", reader_spec({}));
+        add_kind("period", period_spec({}, {}, {}));
+        add_kind("once", once_spec({}, {}, {}));
+        return scripts;
+    }();
+    return all;
+}
+
+std::string show(const Reply& reply) {
+    if (reply.type == Reply::Type::nil) return "nil";
+    if (reply.type == Reply::Type::integer) return std::to_string(reply.integer);
+    if (reply.type != Reply::Type::array) return detail::quote(reply.text);
+    std::string items;
+    for (const Reply& item : reply.items) items += (items.empty() ? "" : " ") + show(item);
+    return '[' + items + ']';
+}
+
+}  // namespace redlock::sim

@@ -1,0 +1,180 @@
+#include "verification/sim/simulation.hpp"
+
+#include "lease/timing.hpp"
+#include "verification/sim/user.hpp"
+
+namespace redlock::sim {
+namespace {
+
+/// For all calls to end, and all clients to fall silent.
+constexpr Duration time_limit = 150s;
+
+/// What the longest extension asks of a server, with rounding.
+constexpr Millis longest_extension = std::chrono::ceil<Millis>(with_drift(restart_guard)) + 1ms;
+
+/// How long a waiter's place outlives its last refresh.
+constexpr Millis queue_life = 2500ms;
+
+/// Redis counts its uptime in whole seconds, so a server can seem younger by this much.
+constexpr Duration uptime_error = 2s;
+
+class Simulation {
+public:
+    Simulation(std::uint64_t seed, std::ostream* trace) : world_{seed, trace} {
+        world_.note(plan_.servers, plan_.fresh ? " fresh" : " old", " servers, ", plan_.clients,
+                    " clients, lease ", describe(plan_.lease), ", permits ", plan_.permits,
+                    ", faults until ", describe(plan_.weather.clears_at));
+        while (servers_.size() < plan_.servers) {
+            servers_.emplace_back(world_, 's' + std::to_string(servers_.size()),
+                                  draw_clock(plan_.skew), plan_.fresh ? 0s : 1h);
+        }
+        while (processes_.size() < plan_.clients) add_client();
+        for (std::size_t faults = plan_.calm ? 0 : world_.below(6); faults > 0; --faults) {
+            world_.at(world_.up_to(plan_.weather.clears_at), [this] { strike(); });
+        }
+    }
+
+    std::string run() {
+        for (User& user : users_) user.start();
+        while (world_.violation().empty() && world_.now() < time_limit && world_.step()) {
+            checker_.check_losses();
+            if (plan_.theme == Plan::Theme::hand_over) check_backing(servers_.front());
+        }
+        for (const User& user : users_) {
+            if (!user.done()) world_.fail("progress: ", user.name(), " is stuck");
+        }
+        if (world_.now() >= time_limit) world_.fail("left over: a client never falls silent");
+        for (Process& process : processes_) check_drained(process);
+        for (Server& server : servers_) check_keys(server);
+        return world_.violation();
+    }
+
+private:
+    Millis longest_life() const {
+        return std::max(longest_extension, plan_.lease + 2ms) + (plan_.once ? plan_.period : 0ms);
+    }
+
+    /// Any two differ in speed by at most 1%.
+    Clock draw_clock(Duration most_offset) {
+        return {world_.up_to(most_offset), world_.pick({-4950, 0, 4950})};
+    }
+
+    void add_client() {
+        ClientOptions options;
+        options.restart_guard = restart_guard;
+        options.command_timeout = world_.pick({plan_.lease / 4, 1000ms});
+        options.connect_timeout = 2 * options.command_timeout;
+        const std::string name = 'c' + std::to_string(processes_.size());
+        Process& process = processes_.emplace_back(world_, name, draw_clock(1h), plan_.weather,
+                                                   servers_, std::move(options));
+        const std::vector<Want> wants = plan_.draw_wants(world_);
+        const bool crowded =
+            plan_.theme == Plan::Theme::passing || plan_.theme == Plan::Theme::semaphore;
+        const std::size_t threads = crowded ? 2 + world_.below(2) : world_.pick({1U, 1U, 2U});
+        for (std::size_t thread = 0; thread < threads; ++thread) {
+            users_.emplace_back(world_, plan_, checker_, process,
+                                name + '.' + std::to_string(thread), wants);
+        }
+    }
+
+    void strike() {
+        Process& process = processes_[world_.below(processes_.size())];
+        const std::size_t server = world_.below(servers_.size());
+        const Duration duration = world_.up_to(2 * plan_.lease);
+        switch (world_.below(10)) {
+            case 0: return process.crash();
+            case 1:
+            case 2: return process.freeze(duration);
+            case 3: return partition(process.path(server), duration);
+            case 4:
+                for (Process& each : processes_) partition(each.path(server), duration);
+                return;
+            case 5:
+                for (std::size_t each = 0; each < servers_.size(); ++each) {
+                    partition(process.path(each), duration);
+                }
+                return;
+            case 6: return servers_[server].flush_scripts();
+            default: return restart(servers_[server], world_.one_in(2) ? 0s : duration);
+        }
+    }
+
+    void partition(Path& path, Duration duration) {
+        const Duration end = world_.now() + duration;
+        for (const Direction direction : {to_server, to_client}) {
+            if (world_.one_in(4)) continue;
+            world_.note(path.client, direction == to_server ? " cannot reach " : " cannot hear ",
+                        path.server.name(), " until ", describe(end));
+            path.blocked_until[direction] = std::max(path.blocked_until[direction], end);
+        }
+    }
+
+    void restart(Server& server, Duration downtime) {
+        // Tokens survive a loss of data only if the clocks agree to within the outage.
+        for (const Server& other : servers_) {
+            downtime = std::max(downtime, other.clock() - server.clock() + 5ms);
+        }
+        if (!server.up() || downtime > 2 * plan_.lease) return;
+        server.crash();
+        world_.at(world_.now() + downtime, [this, &server] {
+            server.start();
+            // This is always so for a single server.
+            const bool all_young = std::all_of(servers_.begin(), servers_.end(), [&](auto& each) {
+                return world_.now() - each.started() < restart_guard + uptime_error;
+            });
+            if (all_young) checker_.excuse_until(world_.now() + longest_life());
+        });
+    }
+
+    // A lease that outlasts its key seldom meets a second holder, so this does not wait for one.
+    void check_backing(Server& server) {
+        if (!server.up() || checker_.excused()) return;
+        for (const Holding& holding : checker_.holdings()) {
+            if (!holding.valid()) continue;
+            Millis left{};
+            for (const auto& [key, life] : server.store().lifetimes()) {
+                if (key == holding.lease->spec->key) left = Millis{life};
+            }
+            if (holding.lease->deadline() - holding.process.now() > left + 1ms) {
+                world_.fail("backing: ", holding.user, "'s lease outlasts its key");
+            }
+        }
+    }
+
+    void check_drained(Process& process) {
+        if (process.crashed()) return;
+        process.engine().when_drained([this] { ++drained_; });
+        if (std::exchange(drained_, 0) == 0) {
+            world_.fail("left over: ", process.name(), " counts a release as under way");
+        }
+    }
+
+    // After faults a key may stay for its lease. Otherwise only a period's mark may.
+    void check_keys(Server& server) {
+        const bool may_stay = !plan_.calm || plan_.theme == Plan::Theme::period;
+        for (const auto& [key, life] : server.store().lifetimes()) {
+            if (contains(key, "}token")) continue;
+            const Millis longest = contains(key, marker) ? queue_life : longest_life();
+            if (!may_stay || life < 0 || life > longest.count()) {
+                world_.fail("left over: ", key, " on ", server.name(), ", with PTTL ", life);
+            }
+        }
+    }
+
+    // Leases and tickets have timers, and so go before the processes.
+    World world_;
+    Plan plan_{world_};
+    std::deque<Server> servers_;
+    std::deque<Process> processes_;
+    Checker checker_{world_};
+    std::deque<User> users_;
+    int drained_ = 0;
+};
+
+}  // namespace
+
+std::string simulate(std::uint64_t seed, std::ostream* trace) {
+    return Simulation{seed, trace}.run();
+}
+
+}  // namespace redlock::sim

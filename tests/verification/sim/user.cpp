@@ -1,0 +1,141 @@
+#include "verification/sim/user.hpp"
+
+#include "locks/kinds.hpp"
+
+namespace redlock::sim {
+namespace {
+
+const char* name_of(ReleaseStatus status) {
+    if (status == ReleaseStatus::released) return "released";
+    return status == ReleaseStatus::lost ? "lost" : "unknown";
+}
+
+bool is_hot(const Plan& plan) {
+    return plan.theme == Plan::Theme::passing || plan.theme == Plan::Theme::pool;
+}
+
+}  // namespace
+
+void User::Call::finish(LeasePtr lease, std::optional<Failure> failure) {
+    lease ? user_.on_granted(want, std::move(lease)) : user_.on_refused(failure);
+}
+
+bool User::Call::nudge() {
+    if (blocking_) user_.process_.after(user_.world_.up_to(400us), [this] { claim_turn(); });
+    return blocking_;
+}
+
+User::User(World& world, const Plan& plan, Checker& checker, Process& process, std::string name,
+           std::vector<Want> wants)
+    : world_{world},
+      plan_{plan},
+      checker_{checker},
+      process_{process},
+      name_{std::move(name)},
+      wants_{std::move(wants)},
+      calls_left_{2 + world.below(is_hot(plan) ? 4 : 2)} {}
+
+void User::start() {
+    process_.run([this] { rest(); });
+}
+
+void User::rest() {
+    done_ = calls_left_ == 0;
+    if (done_) return;
+    const bool at_once = !world_.one_in(is_hot(plan_) ? 4 : 2);
+    Duration pause = world_.up_to(at_once ? plan_.weather.latency : plan_.lease);
+    if (calls_left_ == 1) pause = std::max(pause, plan_.weather.clears_at - world_.now());
+    process_.after(pause, [this] { ask(); });
+}
+
+void User::ask() {
+    const bool last = --calls_left_ == 0;
+    const Want& want = wants_[world_.below(wants_.size())];
+    const Duration wait =
+        last ? Duration::max() : world_.pick({0ns, world_.up_to(2 * plan_.lease), Duration::max()});
+    world_.note(name_, " asks for ", want.label, ", waiting ",
+                wait == Duration::max() ? "for ever" : describe(wait));
+    Call& call = calls_.emplace_back(*this, want, wait, world_.one_in(2));
+    if (!last && world_.one_in(6)) {
+        const Duration patience = world_.one_in(2) ? 6 * plan_.weather.latency : plan_.lease;
+        process_.after(world_.up_to(patience), [&call] {
+            call.cancel({Errc::cancelled, "cancelled"});
+        });
+    }
+    call.start();
+}
+
+void User::on_refused(const std::optional<Failure>& failure) {
+    const std::string why = failure ? failure->message : "busy";
+    world_.note(name_, " is refused: ", why);
+    if (calls_left_ == 0) world_.fail("progress: ", name_, "'s last call ended with: ", why);
+    if (failure && failure->code != Errc::cancelled && (failure->fatal() || all_is_well())) {
+        world_.fail("needless error: ", name_, " got: ", why);
+    }
+    rest();
+}
+
+void User::on_granted(const Want& want, LeasePtr lease) {
+    world_.note(name_, " HOLDS ", want.label, " with token ", lease->token, " and seat ",
+                lease->seat, " for ", describe(lease->deadline() - process_.now()));
+    Holding& holding = checker_.on_granted({name_, process_, want, std::move(lease)});
+    holding.lease->on_lost([this, &holding] {
+        world_.note(name_, " is told of its loss");
+        ++holding.loss_callbacks;
+    });
+    // Permits run out only if several are held at once.
+    const bool crowds = plan_.theme == Plan::Theme::semaphore;
+    const bool lingers = calls_left_ > 0 && (crowds || world_.one_in(is_hot(plan_) ? 8 : 3));
+    const Duration duration = world_.up_to(lingers ? 2 * plan_.lease : plan_.weather.latency);
+    process_.after(duration, [this, &holding] { work(holding); });
+}
+
+void User::work(Holding& holding) {
+    LeaseState& lease = *holding.lease;
+    if (is_recursive(*lease.spec) && lease.set_depth(2)) process_.engine().publish_depth(lease);
+    calls_left_ > 0 && world_.one_in(6) ? extend(holding) : release(holding);
+}
+
+void User::extend(Holding& holding) {
+    const Duration duration = 1ms + world_.up_to(restart_guard - 1ms);
+    world_.note(name_, " extends by ", describe(duration));
+    const auto on_result = [this, &holding, duration, promised = process_.now() + duration](
+                               bool extended, const std::optional<Failure>&) {
+        world_.note(name_, extended ? " has extended" : " could not extend");
+        if (extended && holding.lease->deadline() < promised) {
+            world_.fail("extension: ", name_, "'s lease ends too soon");
+        }
+        process_.after(world_.up_to(duration), [this, &holding] { release(holding); });
+    };
+    process_.engine().extend(*holding.lease, duration, on_result);
+}
+
+void User::release(Holding& holding) {
+    const LeasePtr lease = holding.lease;
+    const bool held = holding.valid();
+    const Want& want = holding.want;
+    lease->undone = want.on_crash && world_.one_in(3);
+    const LockOptions& options = lease->spec->options;
+    if (!held && all_is_well() && options.auto_renew && options.max_renewals == UINT64_MAX) {
+        world_.fail("needless loss: ", name_, "'s lease was not renewed");
+    }
+    world_.note(name_, lease->undone ? " ABANDONS" : " RELEASES");
+    if (lease->undone) checker_.on_abandoning(holding);
+    lease->silence();
+    checker_.on_releasing(holding);
+    const bool waits = !world_.one_in(4);
+    const auto on_released = [this, held, &want, waits, lease, since = world_.now()](auto status) {
+        world_.note(name_, "'s release ends as ", name_of(status));
+        if (!held && status != ReleaseStatus::lost)
+            world_.fail("release: ", name_, " missed a loss");
+        if (want.on_crash && !lease->undone && status == ReleaseStatus::released) {
+            checker_.on_job_done(want, lease->seat, since);
+        }
+        if (waits) rest();
+    };
+    if (waits) return process_.engine().release(*lease, on_released);
+    process_.engine().release_in_background(*lease, on_released);
+    rest();
+}
+
+}  // namespace redlock::sim
