@@ -5,7 +5,8 @@
 namespace redlock::detail {
 namespace {
 
-constexpr Duration stand_back_time = 5ms;
+/// How often the I/O thread looks in while callers lead. Each look takes a core from a caller.
+constexpr Duration stand_back_time = 20ms;
 
 /// After that a leader goes to sleep, where `pthread_cancel` can reach it.
 constexpr Duration longest_lead = 100ms;

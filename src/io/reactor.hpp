@@ -19,8 +19,8 @@ namespace redlock::detail {
 ///
 /// Handing each reply from that thread to the caller would cost a lone caller two thread switches
 /// a command. So a caller that waits alone "leads": it watches the sockets itself, while the I/O
-/// thread stands back. That thread still runs every timer, and looks at the sockets every few
-/// milliseconds, so renewal never depends on a caller.
+/// thread stands back. That thread still runs every timer, and looks at the sockets every
+/// 20 ms, so renewal never depends on a caller.
 ///
 /// Code under the mutex need not undo its work when an allocation fails. The reactor catches the
 /// exception, drops its tasks, and has the layers above start afresh: see `on_no_memory`.

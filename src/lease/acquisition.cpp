@@ -102,7 +102,7 @@ void Acquisition::on_handed_over(std::uint64_t request, std::uint64_t token) {
     if (request != offer_ || !accepts_hand_over(since_asking, spec_->options.lease)) return wake();
     const auto self = shared_from_this();
     record_->confirm(0);
-    win({record_, offered_at_, token, token, true});
+    win({record_, offered_at_, token, token, last_.round_trip});
 }
 
 void Acquisition::on_verdict(Result result, const Round& round) {

@@ -26,10 +26,11 @@ Hold::Hold(const Grant& grant)
       last_token_{grant.last_token} {
     if (grant.handed_over) {
         const Duration granted = provisional_lease(options().lease);
-        handed_over_at_ = engine().runtime().now();
+        Runtime& runtime = engine().runtime();
+        gap_from_ = runtime.now() + gap_after(*grant.handed_over, runtime.random_below(100));
         reports_next_ = granted == options().lease;
         deadline_ = valid_until(grant.sent, granted);
-        if (!reports_next_) renew_at_ = handed_over_at_ + prolonging_delay;
+        if (!reports_next_) renew_at_ = runtime.now() + prolonging_delay;
     }
     engine().add_hold(*this);
     schedule();
@@ -214,10 +215,7 @@ void Hold::recover() noexcept {
 void Hold::release(OwnerRecord::Released done) {
     stop();
     const Time now = engine().runtime().now();
-    if (handed_over_at_ != never &&
-        leaves_gap(now - handed_over_at_, engine().runtime().random_below(16))) {
-        record_->leave_gap();
-    }
+    if (now >= gap_from_) record_->leave_gap();
     record_->release(used_, std::max(deadline_, now + options().lease), std::move(done));
 }
 

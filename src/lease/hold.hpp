@@ -19,8 +19,9 @@ struct Grant {
     /// The tokens that holders may use, in turn.
     std::uint64_t first_token;
     std::uint64_t last_token;
-    /// A release made it, for no longer than the `provisional_lease`.
-    bool handed_over = false;
+    /// Set if a release made it, for no longer than the `provisional_lease`. It is the round trip
+    /// that the waiter last saw.
+    std::optional<Duration> handed_over{};
 };
 
 /// One name held on Redis, and its watchdog. Several leases may use it one after another.
@@ -102,7 +103,7 @@ private:
     Time deadline_;
     Time renew_at_;
     Time check_at_ = never;
-    Time handed_over_at_ = never;
+    Time gap_from_ = never;  // A release from then on does not hand the lock over.
     std::uint64_t renewals_ = 0;
     std::uint64_t next_token_;
     std::uint64_t last_token_;

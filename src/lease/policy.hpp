@@ -81,11 +81,12 @@ constexpr bool accepts_hand_over(Duration since_asking, Duration lease) {
     return since_asking <= std::min(lease / 8, place_life / 2);
 }
 
-/// Whether the release of a hold that was handed over leaves the lock free for a moment, in place
-/// of handing it on. Other libraries poll and join no queue, so otherwise they would never get it.
-/// The gap costs a round trip, which matters less after a longer hold. `chance` is from 0 to 15.
-constexpr bool leaves_gap(Duration held_for, std::uint64_t chance) {
-    return held_for >= 2ms * static_cast<int>(chance);
+/// How long a hold that was handed over must last for its release to leave the lock free for a
+/// moment, in place of handing it on. Other libraries poll and join no queue, so otherwise they
+/// would never get it. A gap lasts a round trip and the waking of a thread. With `chance` drawn
+/// from 0 to 99, the lock is free for about 1% of the time.
+constexpr Duration gap_after(Duration round_trip, std::uint64_t chance) {
+    return (round_trip + 200us) * static_cast<int>(chance);
 }
 
 /// How long a client's callers pass a hold among them before other clients get a turn.

@@ -1,5 +1,6 @@
 #include "lease/script_requests.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace redlock::detail {
@@ -9,7 +10,14 @@ std::string in_ms(Duration duration) {
     return std::to_string(std::chrono::ceil<Millis>(duration).count());
 }
 
-std::string_view flag(bool value) { return value ? "1" : "0"; }
+std::string_view flag(bool value) { return value ? "1" : ""; }
+
+/// Each argument costs the server about 2,000 instructions, so empty ones at the end are left out.
+void add_optional(Request& request, Request::Words arguments) {
+    const auto* end = arguments.end();
+    while (end != arguments.begin() && end[-1].empty()) --end;
+    std::for_each(arguments.begin(), end, [&](std::string_view word) { request.add(word); });
+}
 
 std::string_view name_of(Order order) {
     constexpr std::array<std::string_view, 5> names{"fair", "queue", "overtake", "any", "follow"};
@@ -38,9 +46,8 @@ std::shared_ptr<Request> ScriptRequests::call(const Script& script, Purpose purp
 RequestPtr ScriptRequests::acquire(const Acquire& arguments) const {
     auto request = call(spec_.kind->scripts.acquire, Purpose::grant,
                         {spec_.key, keys_.queue(), keys_.waiters(), keys_.counter()},
-                        {owner_, spec_.rule, keys_.channel_stem(), in_ms(spec_.options.lease),
-                         flag(arguments.with_block), name_of(arguments.order), arguments.waiter});
-    if (const auto offer = arguments.offer) request->add(*offer == 0 ? "" : std::to_string(*offer));
+                        {owner_, keys_.channel_stem(), in_ms(spec_.options.lease), name_of(arguments.order)});
+    add_optional(*request, {arguments.waiter, arguments.offer ? std::to_string(*arguments.offer) : "", spec_.rule, flag(arguments.with_block)});
     return request;
 }
 
@@ -63,12 +70,12 @@ RequestPtr ScriptRequests::release(const Release& arguments) const {
     const Purpose purpose = arguments.only_leaves ? Purpose::grant : Purpose::other;
     const auto with_keys = [&](Request::Words keys) {
         return call(spec_.kind->scripts.release, purpose, keys,
-                    {owner_, spec_.rule, keys_.channel_stem(), flag(arguments.used)});
+                    {owner_, keys_.channel_stem()});
     };
     auto request = arguments.hands_over
                        ? with_keys({spec_.key, keys_.queue(), keys_.waiters(), keys_.counter()})
                        : with_keys({spec_.key, keys_.queue(), keys_.waiters()});
-    if (!arguments.waiter.empty()) request->add(arguments.waiter);
+    add_optional(*request, {spec_.rule, flag(!arguments.used), arguments.waiter});
     request->first_key_suffices = true;
     return request;
 }

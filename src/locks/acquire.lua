@@ -1,10 +1,10 @@
 -- Takes the lock if it is the caller's turn. Otherwise it gives `waiter`, unless that is empty, a
 -- place in the queue. With an `offer`, the number of this request, a release may hand it the lock;
--- an empty one takes an earlier offer back. Lua makes each function anew on every call, so each file
+-- zero takes an earlier offer back. Lua makes each function anew on every call, so each file
 -- is included only once the commoner cases are done.
 local lock, queue, waiters, counter = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
-local owner, rule, channel_stem, lease = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
-local with_block, order, waiter, offer = ARGV[5] == '1', ARGV[6], ARGV[7], ARGV[8]
+local owner, channel_stem, lease, order = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local waiter, offer, rule, with_block = ARGV[5] or '', ARGV[6] or '', ARGV[7] or '', ARGV[8] == '1'
 --#include numbers
 --#include tokens
 
@@ -60,8 +60,8 @@ local unheard = taken and ask_pool(string.match(owner, '^%S* ([^:]*)'))
 if queued then wake(false, waiter) end
 if waiter ~= '' then
   if not queued then redis.call('DEL', waiters) end
-  if offer and offer ~= '' then offer = offer .. ' ' .. lease .. ' @kind@ ' .. owner end
-  stay(waiter, order == 'fair', offer)
+  local terms = offer == '0' and '' or offer .. ' ' .. lease .. ' @kind@ ' .. owner
+  stay(waiter, order == 'fair', offer ~= '' and terms)
   keep_queue()
 end
 

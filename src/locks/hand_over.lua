@@ -1,5 +1,6 @@
 -- Grants the lock to the head of the queue, if there is room and the head has made an offer. The
 -- grant lasts no longer than the head's place would have, so a dead head costs no more than before.
+-- True if nobody is left to wake.
 local function hand_over()
   local head = waiter_at(1)
   if not head or head.mode ~= mode then return end
@@ -13,7 +14,9 @@ local function hand_over()
 
   owner = head_owner
   local token = raise()
-  take(whole(math.min(tonumber(lease), place_left)))
+  local granted = math.min(tonumber(lease), place_left)
+  take(whole(granted))
   leave(head.id, true)
   tell(head, '=' .. request .. ' ' .. whole(token) .. ' ' .. head.id)
+  return not vacancy and granted > next_refresh
 end

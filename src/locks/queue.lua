@@ -2,6 +2,8 @@
 -- deadline, its entry in the stream, and whether it has been woken since it last asked. Under
 -- "+<id>" it may also have the waiter's offer to be handed the lock.
 local place_life = 2500
+-- A live waiter asks again within so long, without being woken.
+local next_refresh = 1500
 
 -- Returns how many heard it, or nothing for a user without the right to publish.
 local function publish(channel, message)
@@ -110,7 +112,7 @@ local function wake(changed, caller)
   local room = room_for(head)
   if room <= 0 then
     local left = changed and expires_in() or -1
-    if left < 0 or left > 1500 then return end
+    if left < 0 or left > next_refresh then return end
   end
   local position = 1
   while at_front(position, math.max(room, 1)) do

@@ -2,7 +2,8 @@
 -- `counter`, it may hand the lock over instead. While its slot is migrating, it is given only the
 -- lock. Returns 1 if the owner held the lock, else 0.
 local lock, queue, waiters, counter = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
-local owner, rule, channel_stem, used, waiter = ARGV[1], ARGV[2], ARGV[3], ARGV[4] == '1', ARGV[5]
+local owner, channel_stem = ARGV[1], ARGV[2]
+local rule, used, waiter = ARGV[3] or '', ARGV[4] ~= '1', ARGV[5]
 
 local queued = queue and redis.pcall('EXISTS', queue) == 1
 --#include @kind@_release_free if it exists
@@ -23,8 +24,7 @@ if queued then
   pcall(function()
     local left = waiter and leave(waiter)
     if not (held or left) then return end
-    if counter then hand_over() end
-    wake(true)
+    if not (counter and hand_over()) then wake(true) end
   end)
 end
 return held and 1 or 0

@@ -107,12 +107,14 @@ TEST(Policy, ProvisionalLeaseAndAcceptsHandOver) {
     }
 }
 
-TEST(Policy, LeavesGap) {
-    const std::vector<std::pair<Duration, int>> times_in_16{
-        {0s, 1}, {1ms, 1}, {2ms, 2}, {29ms, 15}, {30ms, 16}};
-    for (const auto& [held_for, expected] : times_in_16) {
+TEST(Policy, GapAfter) {
+    const std::vector<std::tuple<Duration, Duration, int>> gaps_in_100{
+        {100us, 0s, 1}, {100us, 1ms, 4}, {100us, 30ms, 100}, {2ms, 1ms, 1}, {2ms, 30ms, 14}};
+    for (const auto& [round_trip, held_for, expected] : gaps_in_100) {
         int gaps = 0;
-        for (std::uint64_t chance = 0; chance < 16; ++chance) gaps += leaves_gap(held_for, chance);
+        for (std::uint64_t chance = 0; chance < 100; ++chance) {
+            gaps += held_for >= gap_after(round_trip, chance) ? 1 : 0;
+        }
         EXPECT_EQ(gaps, expected);
     }
 }
@@ -211,9 +213,9 @@ struct Sent {
         return index < arguments.size() ? arguments[index] : "";
     }
     std::string owner() const { return argument(0); }
-    std::string order() const { return argument(5); }
-    std::string waiter() const { return argument(operation == "release" ? 4 : 6); }
-    std::string offer() const { return argument(7); }
+    std::string order() const { return argument(3); }
+    std::string waiter() const { return argument(4); }
+    std::string offer() const { return argument(5); }
 };
 
 std::string operation_of(const std::string& source_or_digest) {
@@ -551,7 +553,7 @@ TEST_F(AcquisitionTest, IgnoresAGrantThatIsMalformedOrAnothers) {
     const Call& call = ask();
     Sent attempt = refuse();
     for (const char* token : {"0", "-1", "x", "9007199254740992"}) hand_over(attempt, token);
-    attempt.arguments[6].replace(0, 2, "you");
+    attempt.arguments[4].replace(0, 2, "you");
     hand_over(attempt);
     publish("=");
     publish(".");
@@ -586,8 +588,8 @@ TEST_F(AcquisitionTest, KeepsItsOwnerIdUntilItHasTakenItsOfferBack) {
         run(1s);
         attempt = answer("acquire", busy);
         ASSERT_EQ(attempt.owner(), owner);
-    } while (!attempt.offer().empty() && ++refreshes < 10);
-    EXPECT_EQ(attempt.arguments.size(), 8U) << "an empty offer is sent";
+    } while (attempt.offer() != "0" && ++refreshes < 10);
+    EXPECT_EQ(attempt.offer(), "0");
     attempt = answer("acquire", busy);
     EXPECT_NE(attempt.owner(), owner);
     EXPECT_NE(attempt.offer(), "");
