@@ -1,7 +1,7 @@
 include(${PROJECT_SOURCE_DIR}/cmake/EmbedLua.cmake)
 
 foreach(kind mutex recursive shares period once)
-    foreach(operation acquire renew fence release places)
+    foreach(operation acquire renew fence release places succeed)
         redlock_embed_lua(${kind}_${operation} ${operation} ${kind})
     endforeach()
 endforeach()

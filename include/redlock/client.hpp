@@ -17,6 +17,7 @@
 #include <redlock/semaphore.hpp>
 #include <redlock/shared_mutex.hpp>
 #include <redlock/striped_mutex.hpp>
+#include <redlock/watch.hpp>
 
 // Default options are written with (), not {}: g++ 12 destroys the latter twice in a co_await.
 
@@ -59,7 +60,7 @@ public:
                                          const LockOptions& options = LockOptions()) const {
         return multi_mutex(std::vector<std::string>(names), options);
     }
-    /// Up to 1,000,000 permits.
+    /// From 1 to 1,000,000 permits, or from 0 with `LockOptions::resizable`.
     [[nodiscard]] Semaphore semaphore(std::string_view name, std::size_t permits,
                                       const LockOptions& options = LockOptions()) const;
     /// Up to 1,000,000 stripes.
@@ -85,6 +86,10 @@ public:
 
     /// Who holds a name and who waits for it.
     [[nodiscard]] LockInfo inspect(std::string_view name) const;
+    /// Calls `callback` with who holds a name: as soon as that is known, and then within a second
+    /// of each change, until the result is destroyed. It does not block. It polls, so it may miss
+    /// a brief hold, and it says nothing during an outage.
+    [[nodiscard]] Watch watch(std::string_view name, WatchCallback callback) const;
     /// The locks whose names match a Redis glob pattern, in byte order. It walks the keys with
     /// SCAN, so its time grows with the database.
     [[nodiscard]] std::vector<LockInfo> list(std::string_view pattern = "*") const;
@@ -92,6 +97,9 @@ public:
     /// holder learns of it only at its next renewal, and works on until then. Any short string
     /// at the key counts as a lock; data that cannot be one throws `conflict`.
     bool force_release(std::string_view name) const;
+    /// The same for the holds of one process alone, named by its `HolderInfo::label`. It does
+    /// nothing, and returns false, if that process has none by now.
+    bool force_release(std::string_view name, std::string_view holder) const;
     /// Checks whether the servers are fit to keep locks. Problems are findings, not exceptions.
     [[nodiscard]] std::vector<Finding> diagnose() const;
 

@@ -36,6 +36,10 @@ struct HolderInfo {
     bool pooled = false;
     /// On how many servers it was seen. On a quorum, fewer than a majority is no hold.
     std::size_t servers = 1;
+    /// The holder's `LockOptions::note`.
+    std::string note{};
+    /// How many of a semaphore's permits it has.
+    std::size_t weight = 1;
 };
 
 struct LockInfo {
@@ -45,7 +49,7 @@ struct LockInfo {
     /// `pid@host` of each place in the queue, first to last. A client's callers that want the
     /// same lock share a place, and clients that poll have none.
     std::vector<std::string> waiters{};
-    /// A semaphore's count.
+    /// A semaphore's count; the largest, if its holders' differ.
     std::size_t permits = 0;
     /// For a job that has had its run, the rest of its period, or of the time it is remembered.
     std::optional<std::chrono::milliseconds> done_for{};

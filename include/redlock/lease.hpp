@@ -3,6 +3,8 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <string>
+#include <string_view>
 #include <system_error>
 
 #include <redlock/callback.hpp>
@@ -50,6 +52,13 @@ public:
     void on_lost(Callback<> callback) const;
     void on_lost(Callback<> callback, Delivery delivery) const;
 
+    /// For a script of your own that checks the hold as it writes: the lock's key on Redis, and
+    /// the value that marks this hold there. Both are empty unless `held()`. `name` picks one of a
+    /// `MultiMutex`'s names in place of the first. They throw `invalid_argument` on a quorum, where
+    /// no one server decides.
+    [[nodiscard]] std::string key(std::string_view name = {}) const;
+    [[nodiscard]] std::string owner(std::string_view name = {}) const;
+
 private:
     friend struct detail::Access;
     std::shared_ptr<detail::LeaseState> state_;
@@ -82,6 +91,8 @@ public:
     void on_lost(Callback<> callback, Delivery delivery) const {
         view_.on_lost(std::move(callback), delivery);
     }
+    [[nodiscard]] std::string key(std::string_view name = {}) const { return view_.key(name); }
+    [[nodiscard]] std::string owner(std::string_view name = {}) const { return view_.owner(name); }
     [[nodiscard]] LeaseView view() const noexcept { return view_; }
 
     explicit operator bool() const& noexcept { return held(); }
@@ -95,6 +106,11 @@ public:
     /// Gives the lock up, and waits for a loss callback of this lease that is running on another
     /// thread. A second call repeats the first one's result; an empty lease gives `lost`.
     ReleaseStatus release() noexcept;
+
+    /// Stops holding the lock here without releasing it, and returns a claim for
+    /// `Acquirable::adopt`, in letters, digits and hyphens. `held()` is false at once. A claim that
+    /// nobody adopts expires with the lease. It does not block, and throws `lost` unless `held()`.
+    [[nodiscard]] std::string transfer();
 
     // These wait for neither Redis nor a callback. `callback` may be empty, and otherwise runs
     // exactly once. For a lease that is empty or already released, it runs before the call returns.

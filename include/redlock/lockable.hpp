@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <string_view>
 
 #include <redlock/async.hpp>
 #include <redlock/detail/export.hpp>
@@ -48,6 +49,14 @@ public:
     [[nodiscard]] PendingAcquire async_acquire(Timeout wait, AcquireCallback callback) const;
     [[nodiscard]] PendingAcquire async_acquire(Timeout wait, AcquireCallback callback,
                                                const AsyncOptions& options) const;
+
+    /// Takes over the hold that `Lease::transfer()` made `claim` for, in any process. The lease has
+    /// this object's options and a higher token. It is empty if the claim has expired or another
+    /// has adopted it. A claim that is damaged, or for another lock, is `invalid_argument`.
+    [[nodiscard]] Lease adopt(std::string_view claim) const { return adoption(claim).acquire(); }
+    /// `adopt` for asynchronous callers: acquiring from the result adopts the claim. Its waits
+    /// only ride out an outage.
+    [[nodiscard]] Acquirable adoption(std::string_view claim) const;
 
 protected:
     explicit Acquirable(const detail::Handle& handle) : handle_{handle} {}

@@ -42,6 +42,12 @@ struct LockOptions {
     /// trip. Another client that is told to go ahead may then find the lock still taken for a
     /// moment. `Lease::release()` always waits.
     bool wait_for_release = true;
+    /// For a `Semaphore`: enter while there is room under this caller's own count, whatever count
+    /// others use. The count may then be 0, which pauses this caller.
+    bool resizable = false;
+    /// Up to 256 bytes that others can read while the lock is held, such as a leader's address.
+    /// They find it in `HolderInfo::note`.
+    std::string note{};
 };
 
 struct PoolOptions {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <utility>
 
+#include <redlock/detail/export.hpp>
 #include <redlock/lockable.hpp>
 #include <redlock/mutex.hpp>
 
@@ -11,7 +12,7 @@ namespace redlock {
 /// One writer or many readers: the standard's SharedTimedLockable. A waiting writer holds back
 /// new readers, and each reader has its own lease. A thread that holds the name in either way
 /// gets `deadlock` when it locks it again. `lease()` gives the thread's hold of either kind.
-class SharedMutex : public Lockable, public Acquirable {
+class REDLOCK_API SharedMutex : public Lockable, public Acquirable {
 public:
     void lock_shared() & { readers_.lock(); }
     [[nodiscard]] bool try_lock_shared() & { return readers_.try_lock(); }
@@ -40,6 +41,18 @@ public:
                                                       const AsyncOptions& options) const {
         return readers_.async_acquire(wait, std::move(callback), options);
     }
+
+    /// Turns a write lease of this name into a read lease, with no writer in between. Readers at
+    /// the front of the queue enter with it. It throws `lost` if the write hold is gone, and
+    /// otherwise as `acquire()` does; either way, nothing is held then. After `invalid_argument`,
+    /// `writer` is as it was.
+    [[nodiscard]] Lease downgrade(Lease&& writer) const;
+    /// The same for the calling thread's `lock()`. End the hold with `unlock_shared()`.
+    void unlock_and_lock_shared() &;
+    /// `downgrade` for asynchronous callers. It ends `writer` without blocking, and the result
+    /// gives the read lease once; or an empty one, if the write hold is gone. Acquire at once, as
+    /// nothing renews the hold meanwhile. If nobody does, it is released with the result.
+    [[nodiscard]] Acquirable downgrading(Lease&& writer) const;
 
     /// The readers' side, for code that takes any source of leases.
     [[nodiscard]] Acquirable readers() const { return readers_; }

@@ -12,8 +12,8 @@ namespace redlock::detail {
 struct Target {
     std::shared_ptr<Core> core;
     Specs specs;
-    /// Closes a pool when the last object made from it is gone.
-    std::shared_ptr<void> pool_keeper{};
+    /// Acts when the last object that shares it is gone: closes a pool, or releases a writer.
+    std::shared_ptr<void> keeper{};
 };
 
 /// An engine's failure as the user should read it, with the lock's name.
@@ -29,6 +29,7 @@ struct Access {
     static Handle handle(Target target) {
         return Handle{std::make_shared<const Target>(std::move(target))};
     }
+    static const Handle& handle(const Acquirable& lock) { return lock.handle_; }
     static const Target& target(const Acquirable& lock) { return *lock.handle_.target; }
 
     static Lease lease(std::shared_ptr<Core> core, LeasePtr state) {
@@ -39,6 +40,13 @@ struct Access {
     }
     static const LeasePtr& state(const LeaseView& view) { return view.state_; }
     static const LeasePtr& state(const Lease& lease) { return lease.view_.state_; }
+    /// Null once the lease is released.
+    static const std::shared_ptr<Core>& core(const Lease& lease) { return lease.core_; }
+    /// For a lease that the engine has ended without a release.
+    static void mark_released(Lease& lease) {
+        lease.core_.reset();
+        lease.status_ = ReleaseStatus::released;
+    }
     /// Empties the lease without releasing it.
     static LeasePtr disown(Lease& lease) {
         lease.core_.reset();
@@ -60,6 +68,12 @@ struct Access {
             result.error_ = std::current_exception();
         }
         return result;
+    }
+    static Watch watch(std::shared_ptr<Core> core, std::shared_ptr<Watcher> watcher) {
+        Watch watch;
+        watch.core_ = std::move(core);
+        watch.watcher_ = std::move(watcher);
+        return watch;
     }
     static PendingAcquire pending(std::shared_ptr<AsyncCall> call) {
         PendingAcquire pending;

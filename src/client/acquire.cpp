@@ -62,9 +62,10 @@ private:
 
 Failure about(const LockSpec& spec, Failure failure) {
     if (failure.code == Errc::conflict) {
-        failure.message = "other clients hold it with " + failure.message +
-                          ", and this one asks for " + spec.rule.substr(0, spec.rule.find(' ')) +
-                          "; make them agree";
+        failure.message =
+            "other clients hold it with " + failure.message + ", and this one asks for " +
+            spec.rule.substr(0, spec.rule.find(' ')) +
+            (spec.permits > 0 ? "; make them agree, or make it resizable" : "; make them agree");
     }
     failure.message = "lock " + quote(spec.name()) + ": " + failure.message;
     return failure;

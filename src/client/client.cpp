@@ -12,8 +12,6 @@ using namespace detail;
 
 namespace {
 
-constexpr std::size_t most_shares = 1'000'000;
-
 ClientOptions settled_options(const std::vector<std::string>& urls, const ClientOptions& given) {
     ClientOptions options = with_timeouts_of(urls, given);
     check_options(options);
@@ -65,10 +63,18 @@ MultiMutex Client::multi_mutex(const std::vector<std::string>& names,
 
 Semaphore Client::semaphore(std::string_view name, std::size_t permits,
                             const LockOptions& options) const {
-    check_count("the number of permits", permits, most_shares);
+    check_permits(permits, options);
     const bool lone_voter = core_->quorum_size() == 1;
     return Access::make<Semaphore>(
         handle_for(core_, permit_spec(options, permits, lone_voter), name));
+}
+
+Acquirable Semaphore::weighted(std::size_t weight) const {
+    const Target& target = Access::target(*this);
+    const LockSpec& spec = *target.specs.front();
+    check_weight(weight, spec, *target.core);
+    return Access::make<Acquirable>(Access::handle(
+        {target.core, {std::make_shared<const LockSpec>(weighted_spec(spec, weight))}}));
 }
 
 StripedMutex Client::striped_mutex(std::string_view name, std::size_t stripes,

@@ -58,7 +58,9 @@ void Core::start() {
     if (started_) return;
     // An earlier try may have failed halfway.
     if (!callbacks_) callbacks_.emplace("redlock-call");
-    if (!notifier_) notifier_ = std::make_shared<Notifier>(options_.observer, callbacks_->inbox());
+    if (!notifier_)
+        notifier_ =
+            std::make_shared<Notifier>(options_.observer, callbacks_->inbox(), weak_from_this());
     if (!reactor_) reactor_.emplace([this] { recover(); });
     if (!deployment_) deployment_.emplace(*reactor_, options_, locations_, quorum_size_ > 0);
     Identity identity = make_identity();

@@ -14,7 +14,38 @@ bool usable(const detail::LeasePtr& state) {
     return state && state->fork_generation == detail::fork_generation();
 }
 
+/// Reads from the hold of one of a lease's names. Empty unless the lease is held.
+template <class Read>
+std::string read_hold(const detail::LeasePtr& state, std::string_view name, Read read) {
+    if (!usable(state)) return {};
+    const auto core = std::static_pointer_cast<detail::Core>(state->notifier().client());
+    if (!core) return {};
+    if (core->quorum_size() > 0) {
+        throw Error{Errc::invalid_argument,
+                    "on a quorum no one server can tell whether a lock is held; have the resource "
+                    "check the token"};
+    }
+    std::optional<std::string> text;
+    const bool had_memory = core->reactor().run([&] {
+        if (!state->held(BootClock::now())) return void(text.emplace());
+        for (const auto& hold : state->holds) {
+            if (!text && (name.empty() || hold->spec().name() == name)) text = read(*hold);
+        }
+    });
+    if (!had_memory) throw std::bad_alloc{};
+    if (text) return *text;
+    throw Error{Errc::invalid_argument, "the lease does not cover " + detail::quote(name)};
+}
+
 }  // namespace
+
+std::string LeaseView::key(std::string_view name) const {
+    return read_hold(state_, name, [](const detail::Hold& hold) { return hold.spec().key; });
+}
+
+std::string LeaseView::owner(std::string_view name) const {
+    return read_hold(state_, name, [](detail::Hold& hold) { return hold.reveal_owner(); });
+}
 
 std::uint64_t LeaseView::token() const noexcept { return state_ ? state_->token : 0; }
 

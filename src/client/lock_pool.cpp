@@ -75,7 +75,7 @@ LockPool Client::pool(const PoolOptions& options) const {
 
 Mutex LockPool::mutex(std::string_view name) const {
     const Target& base = *base_.target;
-    return Access::make<Mutex>(handle_for(base.core, *base.specs.front(), name, base.pool_keeper));
+    return Access::make<Mutex>(handle_for(base.core, *base.specs.front(), name, base.keeper));
 }
 
 std::size_t LockPool::warm(const std::vector<std::string>& names) const {

@@ -172,6 +172,23 @@ void Lockable::unlock() & noexcept {
     if (target.specs.front()->options.wait_for_release) ended.lease.release();
 }
 
+void SharedMutex::unlock_and_lock_shared() & {
+    const Target& writer = Access::target(*this);
+    ThreadHold* const hold =
+        current != nullptr ? current->find(*writer.core, *writer.specs.front()) : nullptr;
+    if (hold == nullptr || !matches(*hold, writer)) {
+        throw Error{Errc::invalid_argument, "lock " + quote(writer.specs.front()->name()) +
+                                                ": this thread does not hold it for writing"};
+    }
+    // As in `unlock`. If the downgrade throws, the thread holds nothing.
+    ThreadHold ended = std::move(*hold);
+    current->erase(writer);
+    const auto reading = std::make_shared<ThreadHold>(
+        ThreadHold{Access::handle(readers_).target, downgrade(std::move(ended.lease))});
+    current->by_name.emplace(Name{writer.core.get(), reading->target->specs.front().get()},
+                             reading);
+}
+
 LeaseView Lockable::lease() const {
     const Target& target = *handle_.target;
     if (current == nullptr) return {};

@@ -13,9 +13,7 @@ std::string stripe_name(const Target& base, std::size_t index) {
 }  // namespace
 
 std::size_t StripedMutex::stripe_of(std::string_view key) const noexcept {
-    std::uint64_t hash = 0xcbf29ce484222325;
-    for (const char byte : key) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-    return hash % stripes_;
+    return stable_hash(key) % stripes_;
 }
 
 Mutex StripedMutex::stripe(std::size_t index) const {

@@ -16,12 +16,6 @@ using Scheme = Location::Scheme;
 constexpr std::size_t npos = std::string_view::npos;
 constexpr std::size_t longest_url = 16'384;
 
-std::string_view trim(std::string_view text) {
-    constexpr std::string_view spaces = " \t\r\n";
-    text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
-    return text.substr(0, text.find_last_not_of(spaces) + 1);
-}
-
 Credentials read_credentials(std::string_view text) {
     if (!contains(text, ":")) {
         refuse_url("write the login as user:password@, or as :password@ for the default user");

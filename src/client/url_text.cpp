@@ -11,14 +11,6 @@ void refuse_url(const std::string& why) {
     throw Error{Errc::invalid_argument, "cannot use the Redis URL: " + why};
 }
 
-std::string lower(std::string_view text) {
-    std::string result{text};
-    for (char& letter : result) {
-        if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-    }
-    return result;
-}
-
 std::string decode(std::string_view text) {
     std::string result;
     for (std::size_t i = 0; i < text.size(); ++i) {

@@ -13,7 +13,6 @@ namespace redlock::detail::url {
 
 [[noreturn]] void refuse_url(const std::string& why);
 
-std::string lower(std::string_view text);
 /// Replaces each %XX.
 std::string decode(std::string_view text);
 Endpoint read_endpoint(std::string_view text, std::int64_t default_port);

@@ -7,6 +7,9 @@ namespace redlock::detail {
 namespace {
 
 constexpr std::size_t longest_name = 1024;
+constexpr std::size_t longest_note = 256;
+/// Each permit of a hold is a member on Redis, which every renewal writes.
+constexpr std::size_t most_weight = 10'000;
 constexpr Millis day = 24h;
 constexpr Millis longest_lease = 30 * day;
 
@@ -48,6 +51,36 @@ void check_count(const char* what, std::size_t count, std::size_t most) {
            std::to_string(most));
 }
 
+void check_permits(std::size_t permits, const LockOptions& options) {
+    if (permits == 0 && !options.resizable)
+        refuse(
+            "the number of permits is 0; it must be from 1 to 1000000, unless the semaphore is "
+            "resizable");
+    if (permits > 0) check_count("the number of permits", permits, most_shares);
+}
+
+void check_weight(std::size_t weight, const LockSpec& semaphore, const Core& client) {
+    if (weight > semaphore.permits) {
+        refuse("the weight of " + std::to_string(weight) + " is above the " +
+               std::to_string(semaphore.permits) + " permits of " + quote(semaphore.name()));
+    }
+    check_count("the weight", weight, most_weight);
+    if (weight > 1 && client.quorum_size() > 0) {
+        refuse(
+            "a weight cannot be had on a quorum: its servers see arrivals in different orders, so "
+            "light callers could starve a heavy one");
+    }
+}
+
+std::string checked_holder(std::string_view holder) {
+    std::string label = lower(trim(holder));
+    std::string_view host = label;
+    if (!to_integer(take_until(host, '@')) || !contains(label, "@") || contains(host, " ")) {
+        refuse("the holder " + quote(holder) + " is not a label such as 4121@web-1");
+    }
+    return label;
+}
+
 void check_period(Millis period) { check_range("the period", period, 10ms, 366 * day); }
 
 void check_memory(Millis memory) {
@@ -67,11 +100,12 @@ void check_reentry(const LockSpec& held, const LockSpec& asked) {
     const LockOptions& inner = asked.options;
     // The default lease, renewed, asks only to be held until the unlock.
     const bool any_lease = inner.lease == LockOptions{}.lease && renews_without_end(inner);
-    const char* option = inner.auto_renew != outer.auto_renew       ? "auto_renew"
-                         : inner.max_renewals != outer.max_renewals ? "max_renewals"
-                         : inner.lease != outer.lease && !any_lease ? "lease"
-                         : inner.redisson && !outer.redisson        ? "redisson"
-                                                                    : nullptr;
+    const char* option = inner.auto_renew != outer.auto_renew              ? "auto_renew"
+                         : inner.max_renewals != outer.max_renewals        ? "max_renewals"
+                         : inner.lease != outer.lease && !any_lease        ? "lease"
+                         : inner.redisson && !outer.redisson               ? "redisson"
+                         : !inner.note.empty() && inner.note != outer.note ? "note"
+                                                                           : nullptr;
     if (option == nullptr) return;
     refuse("lock " + quote(asked.name()) + ": this thread holds it with another " + option +
            ", and a re-entry shares that hold; give both the same options");
@@ -98,6 +132,10 @@ void check_options(const LockOptions& options, const Core& client) {
     if (quorum) check_guard("a lease", options.lease, client.options().restart_guard);
     check_range("retry_delay", options.retry_delay, 1ms, longest_lease);
     check_range("max_retry_delay", options.max_retry_delay, 1ms, longest_lease);
+    if (options.note.size() > longest_note) {
+        refuse("the note is too long: " + std::to_string(options.note.size()) +
+               " bytes, and the limit is 256");
+    }
     if (options.fair && options.wait != Wait::queue) refuse("fair needs Wait::queue");
     if (options.fair && quorum) {
         refuse("fair cannot be had on a quorum, whose servers see arrivals in different orders");

@@ -12,8 +12,14 @@
 
 namespace redlock::detail {
 
+inline constexpr std::size_t most_shares = 1'000'000;
+
 void check_name(std::string_view name);
 void check_count(const char* what, std::size_t count, std::size_t most);
+void check_permits(std::size_t permits, const LockOptions& options);
+void check_weight(std::size_t weight, const LockSpec& semaphore, const Core& client);
+/// Returns the label as force_release.lua compares it.
+std::string checked_holder(std::string_view holder);
 void check_period(Millis period);
 void check_memory(Millis memory);
 void check_extension(Duration duration, const Deployment& deployment);

@@ -36,11 +36,45 @@ std::string Keys::channel_stem() const {
     return deployment_.is_cluster() ? beside(slot_, "wake:", {}) : join({prefix_, marker, "wake:"});
 }
 
-std::string owner_id(const Identity& client, const Owner& owner) {
-    std::string use = owner.pooled ? "pool" : "-";
-    if (owner.seat != Owner::no_seat) use = "seat=" + std::to_string(owner.seat);
+// The note may be any text, so scripts find the other fields by counting from either end.
+std::string owner_id(const Identity& client, const Owner& owner, const OwnerDetails& details) {
+    std::string rest;
+    if (details.weight > 1) rest += "weight=" + std::to_string(details.weight) + ' ';
+    if (details.permits > 0) rest += "permits=" + std::to_string(details.permits) + ' ';
+    if (!details.note.empty()) rest += join({"note=", details.note, " "});
+    rest += owner.seat != Owner::no_seat ? "seat=" + std::to_string(owner.seat)
+            : owner.pooled               ? "pool"
+                                         : "-";
     return join({"redlock1 ", client.id, ":", std::to_string(owner.serial), " ",
-                 std::to_string(owner.wall_clock.count()), " ", client.label, " ", use});
+                 std::to_string(owner.wall_clock.count()), " ", client.label, " ", rest});
+}
+
+std::optional<OwnerFields> read_owner_id(std::string_view id) {
+    if (take_until(id, ' ') != "redlock1" || take_until(id, ' ').empty()) return std::nullopt;
+    const std::int64_t start = to_integer(take_until(id, ' ')).value_or(-1);
+    OwnerFields fields{take_until(id, ' ')};
+    if (start < 0 || fields.label.empty() || id.empty()) return std::nullopt;
+    fields.owner.wall_clock = Millis{start};
+
+    const std::size_t last_space = id.rfind(' ');
+    std::string_view use = id.substr(last_space + 1);
+    fields.owner.pooled = use == "pool";
+    if (take_until(use, '=') == "seat")
+        fields.owner.seat = to_integer(use).value_or(Owner::no_seat);
+
+    id = last_space == std::string_view::npos ? "" : id.substr(0, last_space);
+    while (!id.empty()) {
+        const std::string_view name = take_until(id, '=');
+        if (name == "note") {
+            fields.details.note = id;
+            break;
+        }
+        const auto number = static_cast<std::size_t>(
+            std::max<std::int64_t>(to_integer(take_until(id, ' ')).value_or(0), 1));
+        if (name == "weight") fields.details.weight = number;
+        if (name == "permits") fields.details.permits = number;
+    }
+    return fields;
 }
 
 std::string waiter_id(const Identity& client, Place place) {

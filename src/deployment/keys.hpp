@@ -51,8 +51,26 @@ struct Owner {
     static constexpr std::int64_t no_seat = -1;
 };
 
+/// What an owner id says of a hold, for other clients to read.
+struct OwnerDetails {
+    std::size_t weight = 1;
+    /// The holder's own count, if its semaphore is resizable; else 0.
+    std::size_t permits = 0;
+    std::string_view note{};
+};
+
 /// The value that marks a hold.
-std::string owner_id(const Identity& client, const Owner& owner);
+std::string owner_id(const Identity& client, const Owner& owner, const OwnerDetails& details);
+
+/// An owner id taken apart. Its text points into the id, and it has no serial.
+struct OwnerFields {
+    std::string_view label;
+    Owner owner{};
+    OwnerDetails details{};
+};
+
+/// Empty for what is no owner id, such as another library's value.
+std::optional<OwnerFields> read_owner_id(std::string_view id);
 
 /// A place in a queue on Redis: the `LocalQueue` that has it, and its number there.
 struct Place {

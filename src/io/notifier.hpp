@@ -16,8 +16,11 @@ namespace redlock::detail {
 /// share it, so it may outlive the client.
 class Notifier final : public Job, public std::enable_shared_from_this<Notifier> {
 public:
-    Notifier(Observer observer, Inbox post)
-        : observer_{std::move(observer)}, post_{std::move(post)} {}
+    Notifier(Observer observer, Inbox post, std::weak_ptr<void> client = {})
+        : observer_{std::move(observer)}, post_{std::move(post)}, client_{std::move(client)} {}
+
+    /// A lease's way to its client, kept here so that leases stay small. Null once that is gone.
+    std::shared_ptr<void> client() const { return client_.lock(); }
 
     /// Call it before the first job with this delivery, where it may throw.
     void prepare(Delivery delivery) const {
@@ -55,6 +58,7 @@ private:
 
     const Observer observer_;
     const Inbox post_;
+    const std::weak_ptr<void> client_;
     const Crew crew_{};
 
     // Events have a queue of their own, or a loss callback would wait behind them all.

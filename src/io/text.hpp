@@ -23,6 +23,18 @@ inline std::string_view take_until(std::string_view& text, char separator) {
     return taken;
 }
 
+/// Without the white space at either end.
+std::string_view trim(std::string_view text);
+/// For ASCII letters, whatever the locale.
+std::string lower(std::string_view text);
+
+/// The 64-bit FNV-1a hash, which is the same in every process and release.
+constexpr std::uint64_t stable_hash(std::string_view text) {
+    std::uint64_t hash = 0xcbf29ce484222325;
+    for (const char byte : text) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+    return hash;
+}
+
 /// Empty unless all of `text` is a decimal number.
 std::optional<std::int64_t> to_integer(std::string_view text);
 

@@ -1,5 +1,6 @@
 #include "lease/acquisition.hpp"
 
+#include <algorithm>
 #include <cassert>
 
 #include "lease/engine.hpp"
@@ -19,6 +20,15 @@ constexpr unsigned repeats_for_seat = 12;
 /// cannot change while an offer stands, so a long wait takes its offer back once in so long.
 constexpr Duration longest_offer = 5s;
 
+/// A successor must know of every share that it got, in order to give it back.
+Verdict judge_succession(const Votes& votes) {
+    Verdict verdict = judge_grant(votes);
+    const bool open = std::any_of(votes.begin(), votes.end(),
+                                  [](const Vote& vote) { return vote.say == Say::pending; });
+    if (verdict.result == Result::no && open) verdict.wait = Verdict::Wait::patiently;
+    return verdict;
+}
+
 }  // namespace
 
 Acquisition::Acquisition(Engine& engine, SpecPtr spec, LocalQueue& queue, std::uint64_t place,
@@ -34,6 +44,9 @@ Acquisition::Acquisition(Engine& engine, SpecPtr spec, LocalQueue& queue, std::u
       record_{std::make_shared<OwnerRecord>(engine, spec_)},
       own_release_{engine.pending_release(*spec_)} {
     last_.queues = place != 0 && (spec_->options.wait == Wait::queue || spec_->kind->always_queues);
+    if (!spec_->predecessor) return;
+    last_.queues = false;
+    seat_ = spec_->predecessor->seat;
 }
 
 void Acquisition::wake() {
@@ -53,7 +66,8 @@ void Acquisition::attempt() {
     const Kind::Seats seats = spec_->kind->seats;
     if (!seat_ && (seats == Kind::Seats::always ||
                    (seats == Kind::Seats::on_a_quorum && !deployment.has_one_order()))) {
-        seat_ = static_cast<std::int64_t>(engine_.runtime().random_below(spec_->seats));
+        seat_ =
+            static_cast<std::int64_t>(engine_.runtime().random_below(std::max(spec_->permits, 1U)));
     }
     record_->rename(queue_.will_pool(), seat_);
     // One that may have a place goes on naming it, so that a grant removes it.
@@ -66,11 +80,11 @@ void Acquisition::attempt() {
                                              deployment.has_one_order() && last_.hearing);
     const RequestPtr request =
         record_->requests().acquire({queue_.wants_tokens(), order, waiter_, next_offer()});
-    const auto round =
-        std::make_shared<Round>(deployment, spec_->slot, judge_grant,
-                                [self = shared_from_this()](Result result, const Round& r) {
-                                    self->on_verdict(result, r);
-                                });
+    const auto round = std::make_shared<Round>(
+        deployment, spec_->slot, spec_->predecessor ? judge_succession : judge_grant,
+        [self = shared_from_this()](Result result, const Round& r) {
+            self->on_verdict(result, r);
+        });
     for (std::size_t server = 0; server < deployment.size(); ++server) {
         record_->put(server, request, round);
     }
@@ -176,6 +190,9 @@ void Acquisition::fail(const Votes& votes, const std::optional<Failure>& failure
     has_place_ = has_place_ || (!waiter_.empty() && !failure && !offer);
 
     if (!failure && offer_ == 0) record_->note_offer(false);
+    contests_ =
+        !failure && spec_->predecessor && spec_->predecessor->takes_back && contests_again(last_);
+    if (!failure && !contests_) record_->keep_from_predecessor();
 
     // With one server, an owner whose reply was lost asks again, and is told that it has the lock.
     if (votes.size() == 1 && !last_.split && !offer) return go_on(failure);
@@ -207,7 +224,7 @@ void Acquisition::go_on(const std::optional<Failure>& failure) {
     last_.setbacks = last_.outage || last_.split ? last_.setbacks + 1 : 0;
     last_.refusals += last_.outage ? 0 : 1;
     state_ = State::refused;
-    queue_.on_refused(failure);
+    contests_ ? pause() : queue_.on_refused(failure);
 }
 
 void Acquisition::pause() {

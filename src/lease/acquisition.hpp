@@ -17,7 +17,7 @@ struct PendingRelease;
 ///   attempting   ended         a majority has granted, and stores the token; the queue is told
 ///   any          ended         a release has handed the lock over; the queue is told
 ///   attempting   refused       it has not, and what it did grant is released; the queue is told
-///   refused      pausing       the queue calls `pause`
+///   refused      pausing       the queue calls `pause`; or at once, in a contest for a predecessor
 ///   pausing      attempting    the pause is over, or it is woken
 ///   any          ended         the queue calls `abandon`
 class Acquisition : public std::enable_shared_from_this<Acquisition> {
@@ -65,6 +65,7 @@ private:
     std::string waiter_;  // The id of its place, once an attempt has asked for one.
     std::optional<std::int64_t> seat_;
     bool has_place_ = false;
+    bool contests_ = false;         // It has given a predecessor's hold back, and will ask again.
     std::uint64_t offer_ = 0;       // The number of the latest request, if that made an offer.
     Time offered_at_{};             // Before that request was sent.
     Time offering_since_{};         // Under the present owner id.

@@ -25,7 +25,7 @@ bool Engine::QueueKey::precedes(const QueueKey& other) const {
         return std::make_tuple(!of.spec->pool, of.private_id, of.spec->pool.get(), of.spec->kind,
                                std::string_view{of.spec->rule}, of.spec->part, o.fair, o.lease,
                                o.auto_renew, o.max_renewals, o.wait, o.retry_delay,
-                               o.max_retry_delay);
+                               o.max_retry_delay, std::string_view{o.note});
     };
     return terms(*this) < terms(other);
 }
@@ -119,6 +119,18 @@ void Engine::forsake(LeaseState& lease, const char* cause) noexcept {
     events_.release(lease, runtime().now(), ReleaseStatus::lost);
 }
 
+void Engine::bequeath(LeaseState& lease) {
+    lease.end();
+    const auto holds = std::exchange(lease.holds, {});
+    for (const auto& hold : holds)
+        hold->queue() != nullptr ? hold->queue()->drop_hold() : hold->stop();
+    events_.release(lease, runtime().now(), ReleaseStatus::released);
+    // The successor should have a whole lease in which to come.
+    for (const auto& hold : holds) {
+        if (hold->renews()) hold->record()->renew_unwatched();
+    }
+}
+
 void Engine::publish_depth(const LeaseState& lease) {
     for (const auto& hold : lease.holds) hold->check_by(runtime().now() + depth_delay);
 }
@@ -184,11 +196,13 @@ LeasePtr Engine::make_lease(SpecPtr first) const {
 LocalQueue& Engine::queue_for(const SpecPtr& spec, bool at_once) {
     QueueKey key{spec->key_hash, spec->key, spec.get()};
     has_pools_ = has_pools_ || spec->pool;
-    const auto [found, added] = queues_.try_emplace(key, *this, spec, 0);
-    LocalQueue& queue = found->second;
-    // A pool that has the name has no rival here, or it would have been asked already.
-    if (has_pools_ && !queue.in_pool()) ask_pools(spec->key, &queue);
-    if (added || !at_once || queue.serves_at_once()) return queue;
+    if (!spec->predecessor) {
+        const auto [found, added] = queues_.try_emplace(key, *this, spec, 0);
+        LocalQueue& queue = found->second;
+        // A pool that has the name has no rival here, or it would have been asked already.
+        if (has_pools_ && !queue.in_pool()) ask_pools(spec->key, &queue);
+        if (added || !at_once || queue.serves_at_once()) return queue;
+    }
     key.private_id = next_serial();
     return queues_.try_emplace(key, *this, spec, key.private_id).first->second;
 }

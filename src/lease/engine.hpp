@@ -41,6 +41,9 @@ public:
     void lose(LeaseState& lease, const char* cause) noexcept;
     /// The same for a lease that nobody will release.
     void forsake(LeaseState& lease, const char* cause) noexcept;
+    /// In place of `release`, for a lease that is held: ends it here, and leaves its keys for a
+    /// successor.
+    void bequeath(LeaseState& lease);
     /// Lets the servers know soon that the depth of a recursive lock has changed.
     void publish_depth(const LeaseState& lease);
 

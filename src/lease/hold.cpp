@@ -92,6 +92,11 @@ void Hold::renew() {
             std::exchange(reports_next_, true));
 }
 
+std::string Hold::reveal_owner() {
+    reusable_ = false;
+    return record_->id();
+}
+
 void Hold::extend(Duration duration, Confirmed done) {
     reusable_ = false;
     prolong(with_drift(duration), true, std::move(done));

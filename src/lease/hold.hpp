@@ -38,7 +38,9 @@ public:
     explicit Hold(const Grant& grant);
 
     const LockSpec& spec() const { return *record_->spec(); }
+    const std::shared_ptr<OwnerRecord>& record() const { return record_; }
     Time deadline() const { return deadline_; }
+    bool renews() const;
     /// The queue that may pass it on, if there is one. An idle hold has one.
     LocalQueue* queue() const { return queue_; }
     void join(LocalQueue* queue) { queue_ = queue; }
@@ -50,7 +52,10 @@ public:
     void take_back() { user_ = nullptr; }
 
     void extend(Duration duration, Confirmed done);
-    /// False once it was extended, and so may outlast a lease, or can get no more tokens.
+    /// The owner id, for a user who will check it on Redis. No later user then gets this hold.
+    std::string reveal_owner();
+    /// False once it was extended, and so may outlast a lease, or was revealed, or can get no more
+    /// tokens.
     bool reusable() const { return reusable_; }
     /// Starts its lease afresh.
     void restart(Confirmed done) { prolong(options().lease, true, std::move(done)); }
@@ -76,7 +81,6 @@ private:
     const LockOptions& options() const { return record_->spec()->options; }
     /// Its lease still waits for other names, and has not begun for its user.
     bool gathering() const { return user_ != nullptr && user_->granted_at == never; }
-    bool renews() const;
     bool active() const { return linked(); }
 
     void on_timer();

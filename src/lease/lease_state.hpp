@@ -33,6 +33,8 @@ public:
     /// Notes the depth of a recursive lock; true if the engine has yet to be told of a change.
     bool set_depth(std::uint32_t depth) noexcept;
 
+    const Notifier& notifier() const { return *notifier_; }
+
     /// Set before the release, which then does not count the lease as used.
     std::atomic<bool> undone{false};
 

@@ -160,6 +160,7 @@ void LocalQueue::on_refused(const std::optional<Failure>& failure) {
     width_ = 1;
     followers_ = 0;
 
+    if (!failure && spec_->predecessor) return dismiss(tickets_.front(), {});
     while (!overdue_.empty()) dismiss(overdue_.front(), failure);
     const Duration patience = engine_.options().outage_timeout;
     if (!failure || !gives_up(failure, outage_since_ + patience, now)) return;

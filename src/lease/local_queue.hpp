@@ -29,7 +29,7 @@ namespace redlock::detail {
 /// Events change the state and mark the queue; `settle` does what follows, and ends the queue.
 class LocalQueue final : public Settling {
 public:
-    /// With a `private_id` it is not shared: it has one caller, who will not wait.
+    /// With a `private_id` it is not shared: it has one caller, who will not wait for a release.
     LocalQueue(Engine& engine, SpecPtr spec, std::uint64_t private_id);
 
     const LockSpec& spec() const { return *spec_; }

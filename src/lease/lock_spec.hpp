@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,7 +13,7 @@
 
 namespace redlock::detail {
 
-/// The contract between the engine and a kind of lock. A kind is five scripts, whose arguments
+/// The contract between the engine and a kind of lock. A kind is six scripts, whose arguments
 /// `ScriptRequests` gives, and a few traits.
 struct Kind {
     enum class Sharing {
@@ -29,7 +30,8 @@ struct Kind {
         always,       ///< The number of a period.
     };
     struct Scripts {
-        const Script &acquire, &renew, &fence, &release, &places;
+        std::string_view name;
+        const Script &acquire, &renew, &fence, &release, &places, &succeed;
     };
 
     Scripts scripts;
@@ -45,6 +47,15 @@ inline bool renews_without_end(const LockOptions& options) {
 
 class Pool;
 
+/// A hold that its holder has let go of, for another to take over in one step.
+struct Predecessor {
+    std::string owner;
+    /// The successor keeps it.
+    std::optional<std::int64_t> seat{};
+    /// A successor that fails gives the hold back, so that it or a rival can try again.
+    bool takes_back = false;
+};
+
 /// One lock as a user asked for it. Immutable.
 struct LockSpec {
     const Kind* kind = nullptr;
@@ -52,8 +63,10 @@ struct LockSpec {
     std::size_t key_hash = 0;
     /// A setting that the kind's scripts read, such as the number of permits.
     std::string rule{};
-    /// How many seats there are to draw from.
-    std::uint32_t seats = 1;
+    /// A semaphore's count, and so how many seats there are to draw from.
+    std::uint32_t permits = 0;
+    /// How many of them one hold takes.
+    std::uint16_t weight = 1;
     std::uint16_t prefix_size = 0;
     std::uint16_t slot = 0;
     /// `rule` is a channel on which another library announces releases.
@@ -62,6 +75,8 @@ struct LockSpec {
     bool part = false;
     LockOptions options{};
     std::shared_ptr<Pool> pool{};
+    /// If set, the lock can be had from this hold alone, so there is nothing to wait for.
+    std::shared_ptr<const Predecessor> predecessor{};
 
     std::string_view name() const { return std::string_view{key}.substr(prefix_size); }
 };

@@ -26,8 +26,21 @@ Verdict judge_unused_release(const Votes& votes) {
 OwnerRecord::OwnerRecord(Engine& engine, SpecPtr spec)
     : engine_{engine}, spec_{std::move(spec)}, traces_(engine.deployment().size()) {}
 
-ScriptRequests OwnerRecord::requests() const {
-    return {engine_.deployment(), *spec_, owner_id(engine_.identity(), owner_)};
+std::string OwnerRecord::id() const {
+    const LockOptions& options = spec_->options;
+    return owner_id(engine_.identity(), owner_,
+                    {spec_->weight, options.resizable ? spec_->permits : 0, options.note});
+}
+
+ScriptRequests OwnerRecord::requests() const { return {engine_.deployment(), *spec_, id()}; }
+
+void OwnerRecord::renew_unwatched() {
+    const RequestPtr request = requests().renew(spec_->options.lease, 1);
+    for (std::size_t server = 0; server < traces_.size(); ++server) {
+        engine_.release_started();
+        engine_.deployment().route(server).send(
+            request, [&engine = engine_](const Outcome&) { engine.release_ended(); });
+    }
 }
 
 void OwnerRecord::rename(bool pooled, std::optional<std::int64_t> seat) {
@@ -150,7 +163,9 @@ void OwnerRecord::send_release(std::size_t server, std::shared_ptr<Round> round,
     const bool only_leaves =
         traces_.size() > 1 && trace.presence == Presence::none && trace.puts_under_way == 0;
     engine_.deployment().route(server).send(
-        requests().release({used_ && !undone_, waiter, hands_over, only_leaves}),
+        gives_back_ && !used_
+            ? requests().give_back()
+            : requests().release({used_ && !undone_, waiter, hands_over, only_leaves}),
         std::move(on_reply));
 }
 

@@ -26,6 +26,7 @@ public:
 
     Engine& engine() const { return engine_; }
     const SpecPtr& spec() const { return spec_; }
+    std::string id() const;
     ScriptRequests requests() const;
     /// Whether the owner id tells other clients to ask for the name.
     bool pooled() const { return owner_.pooled; }
@@ -43,6 +44,12 @@ public:
 
     /// Its release tells the servers that the hold was not used, whatever happened here.
     void leave_undone() { undone_ = true; }
+
+    /// Its release ends the hold, even if that was never used and a predecessor would take it back.
+    void keep_from_predecessor() { gives_back_ = false; }
+
+    /// Renews the hold once, for whoever takes it over. Nobody learns the result.
+    void renew_unwatched();
 
     /// Sends a request that may take the lock, and gives its vote to `round`, if there is one.
     void put(std::size_t server, RequestPtr request, std::shared_ptr<Round> round);
@@ -80,6 +87,7 @@ private:
     bool undone_ = false;
     bool offered_ = false;
     bool leaves_gap_ = false;
+    bool gives_back_ = spec_->predecessor && spec_->predecessor->takes_back;
 };
 
 }  // namespace redlock::detail

@@ -14,7 +14,7 @@ enum class Order {
     fair,      ///< Waits its turn, and lets nobody overtake it.
     queue,     ///< Waits its turn.
     overtake,  ///< Goes first, unless the head has been overtaken too often.
-    any,       ///< Ignores them, but that a reader still yields to a writer.
+    any,       ///< Ignores them, but for a writer before readers, or a heavy waiter.
     follow,    ///< Ignores them: the place that it shared has just had its turn.
 };
 
@@ -72,6 +72,10 @@ constexpr Pause pause_after(const Refusal& last, const LockOptions& options) {
 inline bool gives_up(const std::optional<Failure>& failure, Time outage_ends_it, Time now) {
     return failure && (failure->fatal() || now >= outage_ends_it);
 }
+
+/// Rivals for one predecessor can split its servers among them, so that none wins. They give their
+/// shares back and try again, but only a few times: a rival may have won after all.
+constexpr bool contests_again(const Refusal& last) { return last.split && last.refusals < 6; }
 
 /// How long a grant that a release hands over lasts at least, from when the waiter last asked.
 constexpr Duration provisional_lease(Duration lease) { return std::min(lease, place_life); }

@@ -43,11 +43,24 @@ std::shared_ptr<Request> ScriptRequests::call(const Script& script, Purpose purp
     return request;
 }
 
+RequestPtr ScriptRequests::succeed(std::string_view successor, std::string_view predecessor) const {
+    return call(
+        spec_.kind->scripts.succeed, Purpose::grant,
+        {spec_.key, keys_.queue(), keys_.waiters(), keys_.counter()},
+        {successor, keys_.channel_stem(), in_ms(spec_.options.lease), predecessor, spec_.rule});
+}
+
+RequestPtr ScriptRequests::give_back() const { return succeed(spec_.predecessor->owner, owner_); }
+
 RequestPtr ScriptRequests::acquire(const Acquire& arguments) const {
-    auto request = call(spec_.kind->scripts.acquire, Purpose::grant,
-                        {spec_.key, keys_.queue(), keys_.waiters(), keys_.counter()},
-                        {owner_, keys_.channel_stem(), in_ms(spec_.options.lease), name_of(arguments.order)});
-    add_optional(*request, {arguments.waiter, arguments.offer ? std::to_string(*arguments.offer) : "", spec_.rule, flag(arguments.with_block)});
+    if (spec_.predecessor) return succeed(owner_, spec_.predecessor->owner);
+    auto request =
+        call(spec_.kind->scripts.acquire, Purpose::grant,
+             {spec_.key, keys_.queue(), keys_.waiters(), keys_.counter()},
+             {owner_, keys_.channel_stem(), in_ms(spec_.options.lease), name_of(arguments.order)});
+    add_optional(*request,
+                 {arguments.waiter, arguments.offer ? std::to_string(*arguments.offer) : "",
+                  spec_.rule, flag(arguments.with_block)});
     return request;
 }
 
@@ -69,8 +82,7 @@ RequestPtr ScriptRequests::refill(std::uint64_t token, Duration duration) const 
 RequestPtr ScriptRequests::release(const Release& arguments) const {
     const Purpose purpose = arguments.only_leaves ? Purpose::grant : Purpose::other;
     const auto with_keys = [&](Request::Words keys) {
-        return call(spec_.kind->scripts.release, purpose, keys,
-                    {owner_, keys_.channel_stem()});
+        return call(spec_.kind->scripts.release, purpose, keys, {owner_, keys_.channel_stem()});
     };
     auto request = arguments.hands_over
                        ? with_keys({spec_.key, keys_.queue(), keys_.waiters(), keys_.counter()})

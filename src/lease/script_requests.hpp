@@ -34,7 +34,10 @@ public:
 
     ScriptRequests(const Deployment& deployment, const LockSpec& spec, std::string owner);
 
+    /// With a predecessor, it takes over that one's hold, and the arguments do not apply.
     RequestPtr acquire(const Acquire& arguments) const;
+    /// Undoes that, if it has happened.
+    RequestPtr give_back() const;
     /// Makes a hold last at least `duration`. It needs no key but the lock.
     RequestPtr renew(Duration duration, std::uint64_t depth) const;
     /// While the owner holds, raises the counter to `token`, and by a block if asked.
@@ -47,6 +50,7 @@ public:
     RequestPtr places(const Waiters& staying, const Waiters& leaving) const;
 
 private:
+    RequestPtr succeed(std::string_view successor, std::string_view predecessor) const;
     std::shared_ptr<Request> call(const Script& script, Purpose purpose, Request::Words keys,
                                   Request::Words arguments) const;
 

@@ -20,34 +20,37 @@ local function grant(again)
   return first, last, again
 end
 
-if untouched and not (seat_refused and seat_refused()) then return granted(grant()) end
+if untouched and weight <= capacity and not (seat_refused and seat_refused()) then
+  return granted(grant())
+end
 --#include queue
 
 local taken = redis.call('EXISTS', lock) == 1
 local queued = not untouched and (not taken or redis.call('EXISTS', queue) == 1)
 if taken and holds() then return granted(grant(true)) end
 
-local room, their_rule = capacity, nil
-if taken and vacancy then room, their_rule = vacancy() elseif taken then room = 0 end
+local in_use, their_rule = not taken and 0, nil
+if taken and occupancy then in_use, their_rule = occupancy() end
 if their_rule then return conflict(their_rule) end
 
 local head = queued and waiter_at(1)
 
 local function is_my_turn()
-  if not head or order == 'follow' or (order == 'any' and not yields) then return true end
-  local position = 1
-  while at_front(position, room) do
-    if known[position].id == waiter then return true end
-    position = position + 1
+  if not head or order == 'follow' then return true end
+  if order == 'any' and not yields and head.weight == 1 then return true end
+  if head.group == group_of(mode) then
+    local fitting, with_them = entrants(in_use, capacity)
+    for _, each in ipairs(fitting) do
+      if each.id == waiter then return true end
+    end
+    if with_them and with_them + weight <= capacity then return true end
   end
-  -- There is room for the whole queue and one more.
-  if head.mode == mode and position <= room and not waiter_at(position) then return true end
   -- Without some overtaking, std::scoped_lock would never get its second lock.
   return order == 'overtake' and not head.fair and not (taken and yields)
     and redis.call('HINCRBY', waiters, 'overtaken', 1) <= 8
 end
 
-if room > 0 and is_my_turn() then
+if in_use and in_use + weight <= capacity and is_my_turn() then
   if seat_refused and seat_refused() then return busy(nil, other_seat()) end
   local first, last = grant()
   if not queued then return granted(first, last) end

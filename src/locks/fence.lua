@@ -11,8 +11,12 @@ local with_block, refill_ms = ARGV[4] == '1', ARGV[5]
 local held = holds()
 if not held then
   if not refill_ms then return 0 end
-  local free = redis.call('EXISTS', lock) == 0 or (vacancy and vacancy() > 0)
-  if not free or (seat_refused and seat_refused(true)) then return 0 end
+  if redis.call('EXISTS', lock) == 1 then
+    if not occupancy then return 0 end
+    local in_use, their_rule = occupancy()
+    if not in_use or their_rule or in_use + weight > capacity then return 0 end
+  end
+  if seat_refused and seat_refused(true) then return 0 end
 end
 local _, last = raise(token, with_block)
 if not held then take(refill_ms) end

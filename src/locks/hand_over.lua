@@ -7,7 +7,9 @@ local function hand_over()
   local offer = redis.call('HGET', waiters, '+' .. head.id) or ''
   local request, lease, head_owner = string.match(offer, '^(%d+) (%d+) @kind@ (.+)$')
   local place_left = head.deadline - now_ms()
-  if not request or place_left < 100 or room_for(head) <= 0 then return end
+  if not request or place_left < 100 then return end
+  local in_use, their_rule = occupancy_for(head)
+  if not in_use or their_rule or in_use + head.weight > head.capacity then return end
   -- A grant that was published cannot be taken back, even if this server counted no subscriber:
   -- its replicas pass messages on. So an empty word asks first whether the head still listens.
   if (tell(head, '.') or 0) == 0 then return end
@@ -18,5 +20,5 @@ local function hand_over()
   take(whole(granted))
   leave(head.id, true)
   tell(head, '=' .. request .. ' ' .. whole(token) .. ' ' .. head.id)
-  return not vacancy and granted > next_refresh
+  return not occupancy and granted > next_refresh
 end

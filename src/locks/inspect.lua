@@ -1,6 +1,6 @@
 -- It writes nothing. While its slot is migrating, it is given only the lock.
 -- Returns {server time in ms, shape, holds, waiter ids}. A hold is {owner, ms left or -1, depth}.
--- The shape is "none", "string", "once", "hash", a sorted set's mode, or "data" for what is no lock.
+-- The shape is "none", "string", "once", "hash", a sorted set's tag, or "data" for what is no lock.
 local lock, queue, waiters = KEYS[1], KEYS[2], KEYS[3]
 local channel_stem = ARGV[1]
 --#include numbers
@@ -46,17 +46,20 @@ end
 
 function readers.zset()
   local tag = redis.call('ZRANGEBYSCORE', lock, '-1', '-1', 'LIMIT', '0', '1')[1] or ''
-  if tag ~= 'readers' and not string.find(tag, '^permits=%d+$')
+  if tag ~= 'readers' and tag ~= 'resizable' and not string.find(tag, '^permits=%d+$')
     and not string.find(tag, '^period=%d+$') then return end
-  -- On a quorum each permit has a second member, for its seat.
-  local live = redis.call('ZRANGEBYSCORE', lock, whole(now), '+inf', 'WITHSCORES',
-    'LIMIT', '0', 2 * most)
-  local found = {}
-  for i = 1, #live, 2 do
-    if #found < most and string.sub(live[i], 1, 1) ~= '#' then
-      found[#found + 1] = {string.sub(live[i], 1, longest), live[i + 1] - now, 1}
+  -- Members that start with "#" are seats, or make up a weight. Those of one weight are neighbours.
+  local rank, found = redis.call('ZCOUNT', lock, '-inf', '(' .. whole(now)), {}
+  repeat
+    local page, at = redis.call('ZRANGE', lock, whole(rank), whole(rank + 63), 'WITHSCORES'), 1
+    while page[at] and #found < most do
+      if string.sub(page[at], 1, 1) ~= '#' then
+        found[#found + 1] = {string.sub(page[at], 1, longest), page[at + 1] - now, 1}
+      end
+      local step = math.max((string.match(page[at], '^#%+%S+ (%d+) ') or 2) - 1, 1)
+      rank, at = rank + step, at + 2 * step
     end
-  end
+  until #found == most or #page < 128
   return found[1] and tag or 'none', found
 end
 

@@ -1,20 +1,25 @@
 -- The contract of a kind of lock. Each operation's script includes this file and then one kind's,
 -- once it has named `lock`, `owner` and `rule`.
 --
--- A kind sets `mode`, which is equal for callers that may hold together, and `capacity`, how many
--- may. It defines:
+-- A kind sets `mode`, whose first word is equal for callers that may hold together, and `capacity`,
+-- how many units they may have in all. The caller takes `weight` units. A kind defines:
 --   holds()            whether `owner` has the lock
 --   take(ms)           gives it to `owner`; its first write must be one that a full server refuses
 --   prolong(ms, depth) makes the hold last at least so long; it always writes, for WAIT's sake
 --   drop(used)         ends the hold
 -- The first write of `prolong` and `drop` must be one that a full server allows.
 -- It may replace the defaults below.
-local mode, capacity = 'exclusive', 1
+local mode, capacity, weight = 'exclusive', 1, 1
 local holds, take, prolong, drop
 -- Whether it must wait behind other modes even where the queue sets no order.
 local yields = false
--- While the key exists: how many more of this mode may enter, and the holders' rule if it differs.
-local vacancy
+-- Whether its holders and waiters may differ in their `capacity`.
+local resizable = false
+-- Whether it may take over from a writer, as well as from its own kind.
+local succeeds_writer = false
+-- While the key exists: the units that are out, or nothing if this kind cannot join the holders.
+-- Then the holders' rule, if it conflicts with the caller's.
+local occupancy
 -- Whether `owner` cannot have the seat in its id, and a seat that it should ask for instead.
 local seat_refused, other_seat
 -- The milliseconds until a hold expires, when that is not the key's own time.

@@ -11,21 +11,24 @@ using namespace scripts;
 
 using Sharing = Kind::Sharing;
 
-constexpr Kind::Scripts for_mutex{mutex_acquire, mutex_renew, mutex_fence, mutex_release,
-                                  mutex_places};
-constexpr Kind::Scripts for_recursive{recursive_acquire, recursive_renew, recursive_fence,
-                                      recursive_release, recursive_places};
-constexpr Kind::Scripts for_shares{shares_acquire, shares_renew, shares_fence, shares_release,
-                                   shares_places};
-constexpr Kind::Scripts for_period{period_acquire, period_renew, period_fence, period_release,
-                                   period_places};
-constexpr Kind::Scripts for_once{once_acquire, once_renew, once_fence, once_release, once_places};
+constexpr Kind::Scripts for_mutex{"mutex",       mutex_acquire, mutex_renew,  mutex_fence,
+                                  mutex_release, mutex_places,  mutex_succeed};
+constexpr Kind::Scripts for_recursive{"recursive",      recursive_acquire, recursive_renew,
+                                      recursive_fence,  recursive_release, recursive_places,
+                                      recursive_succeed};
+constexpr Kind::Scripts for_shares{"shares",       shares_acquire, shares_renew,  shares_fence,
+                                   shares_release, shares_places,  shares_succeed};
+constexpr Kind::Scripts for_period{"period",       period_acquire, period_renew,  period_fence,
+                                   period_release, period_places,  period_succeed};
+constexpr Kind::Scripts for_once{"once",       once_acquire, once_renew,  once_fence,
+                                 once_release, once_places,  once_succeed};
 
 constexpr Kind mutex{for_mutex, Sharing::passed_on};
 constexpr Kind writer{for_mutex, Sharing::passed_on, Kind::Seats::none, true};
 constexpr Kind recursive{for_recursive, Sharing::passed_on};
 constexpr Kind reader{for_shares, Sharing::together};
 constexpr Kind permit{for_shares, Sharing::counted, Kind::Seats::on_a_quorum};
+constexpr Kind heavy_permit{for_shares, Sharing::counted, Kind::Seats::on_a_quorum, true};
 constexpr Kind run{for_period, Sharing::alone, Kind::Seats::always};
 constexpr Kind only_run{for_once, Sharing::alone};
 
@@ -52,8 +55,17 @@ LockSpec reader_spec(const LockOptions& options) { return spec_of(reader, option
 
 LockSpec permit_spec(const LockOptions& options, std::size_t permits, bool lone_voter) {
     LockSpec spec = spec_of(permit, options, std::to_string(permits) + (lone_voter ? " lone" : ""));
-    spec.seats = static_cast<std::uint32_t>(permits);
+    if (options.resizable) spec.rule += " resizable";
+    spec.permits = static_cast<std::uint32_t>(permits);
     return spec;
+}
+
+LockSpec weighted_spec(LockSpec permits, std::size_t weight) {
+    if (weight == 1) return permits;
+    permits.kind = &heavy_permit;
+    permits.rule += " weight=" + std::to_string(weight);
+    permits.weight = static_cast<std::uint16_t>(weight);
+    return permits;
 }
 
 LockSpec period_spec(const LockOptions& options, Millis period, OnCrash on_crash) {
@@ -77,6 +89,25 @@ SpecPtr named(LockSpec spec, std::string_view prefix, std::string_view name) {
     }
     return std::make_shared<const LockSpec>(std::move(spec));
 }
+
+SpecPtr succeeding(LockSpec spec, Predecessor predecessor) {
+    spec.predecessor = std::make_shared<const Predecessor>(std::move(predecessor));
+    spec.pool = nullptr;
+    // It pauses only between the rounds of a contest.
+    spec.options.fair = false;
+    spec.options.wait = Wait::retry;
+    spec.options.retry_delay = 1ms;
+    return std::make_shared<const LockSpec>(std::move(spec));
+}
+
+std::string identity_of(const LockSpec& spec) {
+    std::string_view rule = spec.rule;
+    if (spec.options.resizable && spec.kind->sharing == Sharing::counted) take_until(rule, ' ');
+    return std::string{spec.kind->scripts.name}.append(",").append(rule) + ',' +
+           std::to_string(spec.key.size()) + ',' + spec.key;
+}
+
+bool is_mutex(const LockSpec& spec) { return spec.kind == &mutex || spec.kind == &writer; }
 
 bool is_recursive(const LockSpec& spec) { return spec.kind == &recursive; }
 

@@ -18,12 +18,22 @@ LockSpec writer_spec(const LockOptions& options);
 LockSpec reader_spec(const LockOptions& options);
 /// `lone_voter` is for a quorum of one server, which plain clients may share.
 LockSpec permit_spec(const LockOptions& options, std::size_t permits, bool lone_voter = false);
+/// The same semaphore, with holds that each take `weight` permits.
+LockSpec weighted_spec(LockSpec permits, std::size_t weight);
 LockSpec period_spec(const LockOptions& options, Millis period, OnCrash on_crash);
 LockSpec once_spec(const LockOptions& options, Millis memory, OnCrash on_crash);
 
 /// The same spec on a name.
 SpecPtr named(LockSpec spec, std::string_view prefix, std::string_view name);
 
+/// The same lock, to be had only from this hold.
+SpecPtr succeeding(LockSpec spec, Predecessor predecessor);
+/// Equal for two specs if a hold of one can pass to the other. Claims rest on it, so it must stay
+/// the same in later releases.
+std::string identity_of(const LockSpec& spec);
+
+/// A plain mutex or a writer.
+bool is_mutex(const LockSpec& spec);
 bool is_recursive(const LockSpec& spec);
 Millis period_of(const LockSpec& spec);
 

@@ -7,10 +7,10 @@ mode = 'period=' .. length
 
 local function period_ends() return (seat + 1) * length - 1 end
 
-function vacancy()
-  local theirs = holders_mode()
-  if theirs == mode then return count_live() == 0 and 1 or 0 end
-  return 0, theirs and string.find(theirs, '^period=') and count_live() > 0 and theirs
+function occupancy()
+  local theirs = holders_tag()
+  if theirs == mode then return count_live() end
+  return nil, theirs and string.find(theirs, '^period=') and count_live() > 0 and theirs
 end
 
 -- A run under way keeps its period, however long it takes.

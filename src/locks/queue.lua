@@ -26,6 +26,9 @@ local function place_of(id)
   return string.match(redis.call('HGET', waiters, id) or '', '^(%d+) (%S+) (%d)$')
 end
 
+-- Waiters of one group may hold together.
+local function group_of(a_mode) return string.match(a_mode, '^%a*') end
+
 -- The live waiters that this script has read so far, first to last, and its page of the stream.
 local known, page, used, page_size = {}, {}, 0, 0
 
@@ -46,6 +49,7 @@ local function waiter_at(position)
       if place == entry and deadline * 1000 >= now_us() then
         known[#known + 1] = {
           id = id, mode = fields[4], capacity = tonumber(fields[6]), fair = fields[8] == '1',
+          group = group_of(fields[4]), weight = tonumber(string.match(fields[4], '%*(%d+)$') or 1),
           deadline = deadline, place = place, woken = woken == '1',
         }
       else
@@ -57,10 +61,25 @@ local function waiter_at(position)
   return known[position]
 end
 
--- The waiter at a position, if it and all before it could hold together in so much room.
-local function at_front(position, room)
-  local waiter = position <= math.min(room, 32) and waiter_at(position)
-  return waiter and waiter.mode == known[1].mode and waiter
+-- The waiters at the front who could enter now, while so many units are `in_use`. One who does not
+-- fit holds back those behind it, unless they go by a larger capacity. None above `largest` is looked
+-- for. If nobody holds back a newcomer of that capacity, it also returns the units then in use.
+local function entrants(in_use, largest)
+  local fitting, held_back = {}, 0
+  for position = 1, 32 do
+    if in_use >= largest then return fitting end
+    local waiter = waiter_at(position)
+    if not waiter then return fitting, in_use end
+    if waiter.group ~= known[1].group then return fitting end
+    if waiter.capacity > held_back and in_use + waiter.weight <= waiter.capacity then
+      fitting[#fitting + 1], in_use = waiter, in_use + waiter.weight
+    elseif waiter.capacity >= largest then
+      return fitting
+    else
+      held_back = math.max(held_back, waiter.capacity)
+    end
+  end
+  return fitting, held_back > 0 and in_use
 end
 
 -- When a waiter has `won`, newcomers may overtake the queue again.
@@ -77,7 +96,9 @@ local function leave(id, won)
 end
 
 -- Takes or refreshes a place. It comes after all reading of the queue, and before `keep_queue`.
+-- A caller that can never enter takes none.
 local function stay(id, fair, offer)
+  if capacity < weight then return end
   local _, place = place_of(id)
   place = place or redis.call('XADD', queue, '*', 'waiter', id, 'mode', mode,
     'capacity', whole(capacity), 'fair', fair and '1' or '0')
@@ -95,10 +116,10 @@ local function expires_in()
   return next_expiry and next_expiry() or redis.call('PTTL', lock)
 end
 
--- How many of the head's mode could enter now.
-local function room_for(head)
-  if redis.call('EXISTS', lock) == 0 then return head.capacity end
-  return vacancy and head.mode == mode and vacancy() or 0
+-- The `occupancy` as the head would find it.
+local function occupancy_for(head)
+  if redis.call('EXISTS', lock) == 0 then return 0 end
+  if occupancy and head.group == group_of(mode) then return occupancy() end
 end
 
 -- Wakes those who can enter, but for `caller`, and returns the first of them. When the holders have
@@ -109,19 +130,18 @@ local function wake(changed, caller)
     redis.call('DEL', queue, waiters)
     return
   end
-  local room = room_for(head)
-  if room <= 0 then
+  local in_use = occupancy_for(head)
+  local due = in_use and entrants(in_use, changed and resizable and math.huge or head.capacity) or {}
+  if not due[1] then
     local left = changed and expires_in() or -1
     if left < 0 or left > next_refresh then return end
+    due = {head}
   end
-  local position = 1
-  while at_front(position, math.max(room, 1)) do
-    local waiter = known[position]
+  for _, waiter in ipairs(due) do
     if not waiter.woken and waiter.id ~= caller then
       tell(waiter, waiter.id)
       redis.call('HSET', waiters, waiter.id, waiter.deadline .. ' ' .. waiter.place .. ' 1')
     end
-    position = position + 1
   end
-  return head.id
+  return due[1].id
 end

@@ -1,18 +1,22 @@
 --#include members
+--#include weights
 
 -- Readers, and a semaphore's permits. `rule` is empty for readers. Otherwise it is the number of
--- permits, followed by " lone" from a quorum of one server.
+-- permits, and then any of " lone" from a quorum of one server, " resizable" and " weight=<n>".
 --
 -- On a quorum an owner has a seat, one numbered permit. The member "#<seat>" is live while the seat
 -- is taken. So that finding a free seat takes no search, one that is known to be free stays, with a
 -- negative score: the time at which it was last offered or left, less 2^53. The member "sweep" has -3 less
 -- the next seat to look at for that list.
-local permits, lone = string.match(rule, '^%d+'), string.find(rule, ' lone$')
-yields = not permits
-mode = yields and 'readers' or 'permits=' .. permits
-capacity = tonumber(permits or 1000000000)
+local permits, lone = string.match(rule, '^%d+'), string.find(rule, ' lone')
+local heavy = string.match(rule, ' weight=(%d+)')
+yields, succeeds_writer, resizable = not permits, not permits, string.find(rule, ' resizable')
+capacity, weight = tonumber(permits or 1000000000), tonumber(heavy or 1)
+-- Release 1.0 reads only the first tag in byte order, and takes one that it does not know for busy.
+local tag = yields and 'readers' or resizable and 'resizable' or 'permits=' .. permits
+mode = (resizable and 'permits' or tag) .. (heavy and '*' .. heavy or '')
 
-local function is_seat(member) return string.sub(member, 1, 1) == '#' end
+local function is_seat(member) return string.find(member, '^#%d') end
 
 local function seats_among_first(count)
   local seats = 0
@@ -24,18 +28,19 @@ end
 -- Among several servers, the seats keep the limit. A lone server may have holders with a seat beside
 -- holders without, so when that can matter they are counted one by one. A caller without a seat
 -- looks at only a few first: if it misses the seats, it counts too many holders, which is safe.
-local function count_holders()
+local function count_units()
   local live = count_live()
   if seat and not lone then return math.floor(live / 2) end
-  if live < capacity or (not seat and seats_among_first(16) == 0) then return live end
+  if live + weight <= capacity or (not seat and seats_among_first(16) == 0) then return live end
   return live - seats_among_first(live)
 end
 
-function vacancy()
-  local theirs = holders_mode()
-  if theirs == mode then return capacity - count_holders() end
-  local differs = not yields and theirs and string.find(theirs, '^permits=') and count_live() > 0
-  return 0, differs and theirs
+function occupancy()
+  local theirs = holders_tag()
+  if theirs == tag then return count_units() end
+  if yields or not (theirs == 'resizable' or string.find(theirs or '', '^permits=')) then return end
+  if resizable or theirs == 'resizable' then return count_units() end
+  if count_live() > 0 then return count_units(), theirs end
 end
 
 local function list_as_free(member, offered_at)
@@ -51,10 +56,18 @@ end
 if seat then
   function seat_refused() return is_live('#' .. seat) end
 
+  -- A caller with a larger count may have listed seats beyond this one's. Its sweep lists them again.
+  local function first_listed()
+    for _, member in ipairs(redis.call('ZRANGEBYSCORE', lock, '-inf', '-1000000000', 'LIMIT', '0', '16')) do
+      if tonumber(string.sub(member, 2)) < capacity then return member end
+      redis.call('ZREM', lock, member)
+    end
+  end
+
   -- Callers who ask together are offered different seats.
   function other_seat()
     list_expired_seats()
-    local swept = -3 - (tonumber(redis.call('ZSCORE', lock, 'sweep')) or -3)
+    local swept = (-3 - (tonumber(redis.call('ZSCORE', lock, 'sweep')) or -3)) % capacity
     -- One round finds nothing only if release 1.0, which keeps no list, has taken most seats.
     local free
     for _ = 1, 16 do
@@ -63,7 +76,7 @@ if seat then
         if not redis.call('ZSCORE', lock, member) then list_as_free(member, 0) end
         swept = (swept + 1) % capacity
       end
-      free = redis.call('ZRANGEBYSCORE', lock, '-inf', '-1000000000', 'LIMIT', '0', '1')[1]
+      free = first_listed()
       if free then break end
     end
     redis.call('ZADD', lock, whole(-3 - swept), 'sweep')
@@ -74,17 +87,19 @@ if seat then
 end
 
 function take(ms)
-  keep(owner, now_ms() + ms)
+  local deadline = keep(owner, now_ms() + ms)
+  if heavy then mark_weight(owner, whole(deadline)) end
   if seat then
     keep('#' .. seat, now_ms() + ms)
     list_expired_seats()
   end
-  redis.call('ZADD', lock, '-1', mode)
+  redis.call('ZADD', lock, '-1', tag)
   tidy()
 end
 
 function drop()
   redis.call('ZREM', lock, owner)
+  if heavy then mark_weight(owner) end
   if seat then
     -- It goes last, since a majority may have it taken, and to offer it again would be no help.
     list_as_free('#' .. seat, now_us())

@@ -1,5 +1,7 @@
 #include "ops/inquiry.hpp"
 
+#include "deployment/slot.hpp"
+
 namespace redlock::detail {
 namespace {
 
@@ -30,6 +32,19 @@ void send(Deployment& deployment, const Question& question, Handler handler) {
 }
 
 }  // namespace
+
+std::shared_ptr<Request> operator_call(Deployment& deployment, const Script& script,
+                                       std::string_view name) {
+    const std::string& prefix = deployment.context().options.key_prefix;
+    const std::string key = prefix + std::string{name};
+    const std::uint16_t slot = slot_of(key);
+    const Keys keys{deployment, prefix, name, slot};
+    auto request = std::make_shared<Request>(
+        Request{script, {key, keys.queue(), keys.waiters()}, {keys.channel_stem()}});
+    request->slot = slot;
+    request->first_key_suffices = true;
+    return request;
+}
 
 std::vector<Masters> find_masters(Core& core) {
     Deployment& deployment = core.deployment();

@@ -24,6 +24,10 @@ struct Masters {
     std::optional<Failure> failure{};
 };
 
+/// A call of inspect.lua or force_release.lua, which take the same keys.
+std::shared_ptr<Request> operator_call(Deployment& deployment, const Script& script,
+                                       std::string_view name);
+
 /// One entry for each route.
 std::vector<Masters> find_masters(Core& core);
 

@@ -4,7 +4,6 @@
 #include <redlock/client.hpp>
 
 #include "client/validation.hpp"
-#include "deployment/slot.hpp"
 #include "deployment/vote.hpp"
 #include "locks/scripts.hpp"
 #include "ops/inquiry.hpp"
@@ -45,7 +44,8 @@ public:
         std::vector<Question> questions;
         std::vector<std::size_t> subjects;
         for (std::size_t subject = 0; subject < names.size(); ++subject) {
-            const RequestPtr request = call(scripts::inspect, names[subject]);
+            const RequestPtr request =
+                operator_call(core_.deployment(), scripts::inspect, names[subject]);
             for (std::size_t route = 0; route < votes_.size(); ++route) {
                 if (votes_[route].say != Vote::Say::yes) continue;
                 questions.push_back({request, route});
@@ -87,8 +87,9 @@ public:
 
     /// Only where `views` show a hold. Elsewhere, and if repeated, the command could arrive after
     /// the waiter that it wakes has got in, and remove that one's hold.
-    bool remove(std::string_view name, const Views& views) {
-        const RequestPtr request = call(scripts::force_release, name);
+    bool remove(std::string_view name, std::string_view holder, const Views& views) {
+        const auto request = operator_call(core_.deployment(), scripts::force_release, name);
+        if (!holder.empty()) request->add(holder);
         std::vector<Question> questions;
         for (std::size_t route = 0; route < views.size(); ++route) {
             if (shows_hold(views[route])) questions.push_back({request, route, {}, false});
@@ -99,17 +100,6 @@ public:
     }
 
 private:
-    RequestPtr call(const Script& script, std::string_view name) const {
-        const std::string& prefix = core_.options().key_prefix;
-        const std::string key = prefix + std::string{name};
-        const std::uint16_t slot = slot_of(key);
-        const Keys keys{core_.deployment(), prefix, name, slot};
-        Request request{script, {key, keys.queue(), keys.waiters()}, {keys.channel_stem()}};
-        request.slot = slot;
-        request.first_key_suffices = true;
-        return std::make_shared<Request>(std::move(request));
-    }
-
     std::vector<Question> to_each_master(const RequestPtr& request) {
         const std::vector<Masters> masters = find_masters(core_);
         std::vector<Question> questions;
@@ -144,6 +134,24 @@ private:
     std::size_t failures_ = 0;
 };
 
+/// With no `holder`, it removes every hold.
+bool clear(Core& core, std::string_view name, std::string_view holder) {
+    check_name(name);
+    Survey survey{core};
+    const Survey::Views views = survey.look_at({std::string{name}}).front();
+    if (std::any_of(views.begin(), views.end(), shows_data)) {
+        throw Error{Errc::conflict, "the key of " + quote(name) +
+                                        " holds data that is not a lock, and is left alone; "
+                                        "check the name and the prefix"};
+    }
+    const bool removed = survey.remove(name, holder, views);
+    if (!removed && !holder.empty()) return false;
+    // Other clients' pools are told by the script. This one's must know before the call returns.
+    const std::string key = core.options().key_prefix + std::string{name};
+    core.reactor().run([&] { core.engine().ask_pools(key); });
+    return removed;
+}
+
 }  // namespace
 
 LockInfo Client::inspect(std::string_view name) const {
@@ -171,20 +179,10 @@ std::vector<LockInfo> Client::list(std::string_view pattern) const {
     return locks;
 }
 
-bool Client::force_release(std::string_view name) const {
-    check_name(name);
-    Survey survey{*core_};
-    const Survey::Views views = survey.look_at({std::string{name}}).front();
-    if (std::any_of(views.begin(), views.end(), shows_data)) {
-        throw Error{Errc::conflict, "the key of " + quote(name) +
-                                        " holds data that is not a lock, and is left alone; "
-                                        "check the name and the prefix"};
-    }
-    const bool removed = survey.remove(name, views);
-    // Other clients' pools are told by the script. This one's must know before the call returns.
-    const std::string key = core_->options().key_prefix + std::string{name};
-    core_->reactor().run([&] { core_->engine().ask_pools(key); });
-    return removed;
+bool Client::force_release(std::string_view name) const { return clear(*core_, name, {}); }
+
+bool Client::force_release(std::string_view name, std::string_view holder) const {
+    return clear(*core_, name, checked_holder(holder));
 }
 
 }  // namespace redlock

@@ -4,8 +4,8 @@
 #include <functional>
 #include <map>
 #include <set>
-#include <sstream>
 
+#include "deployment/keys.hpp"
 #include "io/text.hpp"
 #include "io/time.hpp"
 
@@ -20,20 +20,17 @@ struct Sightings {
     std::vector<Millis> times_left;  // `max()` where it never expires.
 };
 
-/// Reads what `owner_id` writes. Anything else gives a holder without label or age.
+/// What is no owner id gives a holder without label or age.
 HolderInfo read_owner(const std::string& owner, std::int64_t now) {
-    std::istringstream words{owner};
-    std::string version;
-    std::string id;
-    std::int64_t start = 0;
-    std::string label;
-    std::string use;
     HolderInfo holder;
-    if (words >> version >> id >> start >> label >> use && version == "redlock1" && start >= 0) {
-        holder.label = label;
-        holder.age = Millis{now > start ? now - start : 0};
-        holder.pooled = use == "pool";
-    }
+    const std::optional<OwnerFields> fields = read_owner_id(owner);
+    if (!fields) return holder;
+    const Millis start = fields->owner.wall_clock;
+    holder.label = fields->label;
+    holder.age = Millis{now} > start ? Millis{now} - start : 0ms;
+    holder.pooled = fields->owner.pooled;
+    holder.note = fields->details.note;
+    holder.weight = fields->details.weight;
     return holder;
 }
 
@@ -41,7 +38,7 @@ LockKind kind_of(const Reply& view) {
     const std::string& name = view[shape].text;
     if (!shows_hold(view)) return LockKind::none;
     if (name == "readers") return LockKind::readers;
-    if (starts_with(name, "permits=")) return LockKind::semaphore;
+    if (starts_with(name, "permits=") || name == "resizable") return LockKind::semaphore;
     if (starts_with(name, "period=")) return LockKind::once_per_period;
     if (name == "once") return LockKind::once_for;
     if (read_owner(view[holds][0][0].text, 0).label.empty()) return LockKind::foreign;
@@ -117,6 +114,23 @@ bool shows_hold(const Reply& view) { return !view[holds].items.empty(); }
 
 bool shows_data(const Reply& view) { return view[shape].text == "data"; }
 
+std::vector<std::string> keep_likely_holds(std::vector<Reply>& views, std::size_t majority) {
+    const std::size_t silent = views.size() - clocks_in(views).size();
+    std::vector<std::string> owners;
+    for (const auto& [owner, seen] : sightings_in(views)) {
+        if (seen.times_left.size() + silent >= majority) owners.push_back(owner);
+    }
+    const auto is_unlikely = [&owners](const Reply& hold) {
+        return !std::binary_search(owners.begin(), owners.end(), hold[0].text);
+    };
+    for (Reply& view : views) {
+        if (!shows_hold(view)) continue;
+        std::vector<Reply>& found = view.items[holds].items;
+        found.erase(std::remove_if(found.begin(), found.end(), is_unlikely), found.end());
+    }
+    return owners;
+}
+
 LockInfo merge_views(std::string name, const std::vector<Reply>& views, std::size_t majority) {
     LockInfo lock{std::move(name)};
     lock.waiters = waiters_in(views);
@@ -132,6 +146,9 @@ LockInfo merge_views(std::string name, const std::vector<Reply>& views, std::siz
             static_cast<std::size_t>(to_integer(mode.substr(mode.find('=') + 1)).value_or(0));
     }
     for (auto& [owner, seen] : sightings_in(views)) {
+        if (const auto fields = read_owner_id(owner)) {
+            lock.permits = std::max(lock.permits, fields->details.permits);
+        }
         HolderInfo holder = sum_up(std::move(seen), majority);
         const bool is_job =
             lock.kind == LockKind::once_per_period || lock.kind == LockKind::once_for;

@@ -16,6 +16,10 @@ bool shows_hold(const Reply& view);
 /// The key has something other than a lock.
 bool shows_data(const Reply& view);
 
+/// Removes the holds that too few servers have, even if all that were silent have them too. Returns
+/// the owners of the rest, in byte order.
+std::vector<std::string> keep_likely_holds(std::vector<Reply>& views, std::size_t majority);
+
 /// One account of a lock, from the views of those servers that answered.
 LockInfo merge_views(std::string name, const std::vector<Reply>& views, std::size_t majority);
 

@@ -228,6 +228,7 @@ std::string operation_of(const std::string& source_or_digest) {
         if (is(kind->scripts.fence)) return "fence";
         if (is(kind->scripts.release)) return "release";
         if (is(kind->scripts.places)) return "places";
+        if (is(kind->scripts.succeed)) return "succeed";
     }
     return source_or_digest;
 }

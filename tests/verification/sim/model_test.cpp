@@ -66,40 +66,38 @@ std::string lua_list(const std::vector<std::string>& words) {
 /// `{time, script, keys, arguments}`, for one of a few owners who contend for one name.
 std::string draw_call(World& world, std::size_t usual_kind, Duration time) {
     const std::size_t kind = world.one_in(4) ? world.below(5) : usual_kind;
-    const std::size_t operation = world.pick({0U, 0U, 0U, 1U, 2U, 3U, 3U, 4U});
-    const std::string client = 'c' + std::to_string(world.below(4));
+    const std::size_t operation = world.pick({0U, 0U, 0U, 1U, 2U, 3U, 3U, 4U, 5U});
     const std::string micros = std::to_string(time / 1us);
     const std::string seat = kind == 3 ? "seat=" + std::to_string(time / 10s)
                                        : world.pick({"-", "-", "pool", "seat=0", "seat=1"});
-    const std::string rule = kind >= 3   ? world.pick({"10000 skip", "10000 retry"})
-                             : kind == 2 ? world.pick({"", "", "2", "2", "3"})
-                                         : "";
+    const std::string rule = kind >= 3 ? world.pick({"10000 skip", "10000 retry"})
+                             : kind == 2
+                                 ? world.pick({"", "", "2", "2", "3", "3 weight=2", "4 resizable"})
+                                 : "";
+    const auto owner_of = [&](const std::string& client) {
+        const bool heavy = rule == "3 weight=2";
+        return "redlock1 " + client + ":1 0 1@" + client + (heavy ? " weight=2 -" : ' ' + seat);
+    };
+    const std::string client = 'c' + std::to_string(world.below(4));
+    const std::string owner = owner_of(client);
+    const std::string other = owner_of('c' + std::to_string(world.below(4)));
+    const std::string waiter = world.one_in(3) ? "" : client + ":2";
+    const std::string offer = world.pick({"7", "7", "0", ""});
     const std::string lease = world.pick({"9000", "9000", "3600000", "7200000"});
-    const std::string flag = world.pick({"0", "1"});
+    const std::string flag = world.pick({"", "1"});
     const std::string order = world.pick({"fair", "queue", "overtake", "any", "follow"});
 
+    std::vector<std::string> arguments = std::vector<std::vector<std::string>>{
+        {owner, "wake:", lease, order, waiter, offer, rule, flag},
+        {owner, rule, lease, "2"},
+        {owner, rule, micros, flag, lease},
+        {owner, "wake:", rule, flag, client + ":2"},
+        {owner, rule, "wake:", "1", client + ":3", client + ":2"},
+        {owner, "wake:", lease, other, rule}}[operation];
+    if (operation != 5 && world.one_in(3)) arguments.pop_back();
     std::vector<std::string> keys{"lock", "queue", "waiters", "counter"};
-    std::vector<std::string> arguments{"redlock1 " + client + ":1 " + seat, rule};
-    std::string optional = client + ":2";
-    if (operation == 0) arguments.insert(arguments.end(), {"wake:", lease, flag, order});
-    if (operation == 1) {
-        arguments.push_back(lease);
-        optional = "2";
-    }
-    if (operation == 2) {
-        keys = {"lock", "counter"};
-        arguments.insert(arguments.end(), {micros, flag});
-        optional = lease;
-    }
-    if (operation == 3) arguments.insert(arguments.end(), {"wake:", flag});
-    if (operation == 4) arguments.insert(arguments.end(), {"wake:", "1", client + ":3"});
-    if (!world.one_in(3)) {
-        arguments.push_back(optional);
-    } else if (operation == 0) {
-        arguments.emplace_back();
-    }
-    if (operation == 0 && !world.one_in(3)) arguments.emplace_back(world.pick({"7", "7", ""}));
-    return "{'" + micros + "','" + lock_scripts()[5 * kind + operation].name + "'," +
+    if (operation == 2) keys = {"lock", "counter"};
+    return "{'" + micros + "','" + lock_scripts()[6 * kind + operation].name + "'," +
            lua_list(keys) + ',' + lua_list(arguments) + "},\n";
 }
 
@@ -123,7 +121,7 @@ std::string draw_program(std::uint64_t seed, Duration time, bool with_operator =
         const std::string name = world.pick({"inspect", "inspect", "force_release", "probe"});
         source += "{'" + std::to_string(time / 1us) + "','" + name + "'," +
                   lua_list({name == "probe" ? "scratch" : "lock", "queue", "waiters"}) +
-                  ",{'wake:'}},\n";
+                  (world.one_in(2) ? ",{'wake:'}},\n" : ",{'wake:','1@c1'}},\n");
     }
     return source + "}\n" + recorder;
 }

@@ -30,18 +30,17 @@ const std::vector<LockScript>& lock_scripts() {
         const auto add = [&scripts](const std::string& name, const Script& script) {
             scripts.push_back({name, script, Program{script.source}});
         };
-        const auto add_kind = [&add](const std::string& name, const LockSpec& spec) {
-            add(name + "_acquire", spec.kind->scripts.acquire);
-            add(name + "_renew", spec.kind->scripts.renew);
-            add(name + "_fence", spec.kind->scripts.fence);
-            add(name + "_release", spec.kind->scripts.release);
-            add(name + "_places", spec.kind->scripts.places);
-        };
-        add_kind("mutex", mutex_spec({}));
-        add_kind("recursive", recursive_spec({}));
-        add_kind("shares", reader_spec({}));
-        add_kind("period", period_spec({}, {}, {}));
-        add_kind("once", once_spec({}, {}, {}));
+        for (const LockSpec& spec : {mutex_spec({}), recursive_spec({}), reader_spec({}),
+                                     period_spec({}, {}, {}), once_spec({}, {}, {})}) {
+            const Kind::Scripts& kind = spec.kind->scripts;
+            const std::string name{kind.name};
+            add(name + "_acquire", kind.acquire);
+            add(name + "_renew", kind.renew);
+            add(name + "_fence", kind.fence);
+            add(name + "_release", kind.release);
+            add(name + "_places", kind.places);
+            add(name + "_succeed", kind.succeed);
+        }
         return scripts;
     }();
     return all;

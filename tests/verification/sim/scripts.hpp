@@ -34,8 +34,8 @@ struct LockScript {
     Program program;
 };
 
-/// The library's own, compiled once: acquire, renew, fence, release and places of each kind in
-/// turn.
+/// The library's own, compiled once: acquire, renew, fence, release, places and succeed of each
+/// kind in turn.
 const std::vector<LockScript>& lock_scripts();
 
 /// On one line, for people.

@@ -1,0 +1,80 @@
+#include "client/claim.hpp"
+
+#include <charconv>
+
+#include <redlock/error.hpp>
+
+#include "deployment/keys.hpp"
+#include "io/text.hpp"
+#include "locks/kinds.hpp"
+
+namespace redlock::detail {
+namespace {
+
+constexpr std::string_view claim_version = "claim1";
+
+std::string to_hex(std::string_view bytes) {
+    constexpr std::string_view digits = "0123456789abcdef";
+    std::string hex;
+    for (const char character : bytes) {
+        const auto byte = static_cast<unsigned char>(character);
+        hex += {digits[byte / 16U], digits[byte % 16U]};
+    }
+    return hex;
+}
+
+std::string from_hex(std::string_view hex) {
+    std::string bytes;
+    for (; hex.size() >= 2; hex.remove_prefix(2)) {
+        unsigned byte = 0;
+        std::from_chars(hex.data(), hex.data() + 2, byte, 16);
+        bytes += static_cast<char>(byte);
+    }
+    return bytes;
+}
+
+std::string digest(std::string_view text) { return std::to_string(stable_hash(text)); }
+
+std::string digest(const Specs& specs) {
+    std::string identities;
+    for (const SpecPtr& spec : specs) identities += identity_of(*spec);
+    return digest(identities);
+}
+
+}  // namespace
+
+std::string write_claim(const Specs& specs, const std::vector<std::string>& owners) {
+    std::string body = digest(specs);
+    for (const std::string& owner : owners) body += '-' + to_hex(owner);
+    return std::string{claim_version} + '-' + digest(body) + '-' + body;
+}
+
+std::vector<Predecessor> read_claim(const Specs& specs, std::string_view claim) {
+    const auto refusal = [&](const char* why) {
+        return Error{Errc::invalid_argument,
+                     "lock " + quote(specs.front()->name()) + ": the claim " + why};
+    };
+    constexpr const char* damaged = "is not one that transfer() made, or is cut short or altered";
+
+    const std::string text = lower(trim(claim));
+    std::string_view body = text;
+    const std::string_view version = take_until(body, '-');
+    const std::string_view checksum = take_until(body, '-');
+    if (version != claim_version || checksum != digest(body)) throw refusal(damaged);
+    if (take_until(body, '-') != digest(specs)) {
+        throw refusal(
+            "is for another lock; the name, key prefix, kind, count and weight must be the "
+            "giver's");
+    }
+    std::vector<Predecessor> predecessors(specs.size());
+    for (Predecessor& each : predecessors) {
+        each.owner = from_hex(take_until(body, '-'));
+        const std::optional<OwnerFields> fields = read_owner_id(each.owner);
+        if (!fields) throw refusal(damaged);
+        if (fields->owner.seat != Owner::no_seat) each.seat = fields->owner.seat;
+        each.takes_back = true;
+    }
+    return predecessors;
+}
+
+}  // namespace redlock::detail
