@@ -694,6 +694,53 @@ TEST_F(HoldTest, ThatWasHandedOverEndsWithItsProvisionalLeaseIfRedisIsSilent) {
     EXPECT_FALSE(held(call));
 }
 
+class SuccessionTest : public EngineTest {
+protected:
+    Call& succeed(bool takes_back = true) {
+        return ask(*succeeding(mutex_spec({}), {"giver", {}, takes_back}));
+    }
+};
+
+TEST_F(SuccessionTest, ABequestRenewsOnceAndReleasesNothing) {
+    Call& call = hold();
+    const LeasePtr lease = std::exchange(call.lease, nullptr);
+    engine.bequeath(*lease);
+    EXPECT_FALSE(lease->held(runtime.now()));
+    EXPECT_EQ(engine.unconfirmed_releases(), 1U);
+    answer("renew", yes);
+    run(60s);
+    EXPECT_EQ(unanswered(), "");
+    EXPECT_EQ(engine.unconfirmed_releases(), 0U);
+}
+
+TEST_F(SuccessionTest, RidesOutACutAndEndsAtTheFirstRefusal) {
+    const Call& call = succeed();
+    cut();
+    EXPECT_EQ(answer("succeed", busy).argument(3), "giver");
+    EXPECT_EQ(call.outcome, "busy");
+}
+
+TEST_F(SuccessionTest, GivesTheHoldBackOnlyIfNoUserHadItAndThePredecessorTakesIt) {
+    Call& cancelled = succeed();
+    run();
+    cancelled.cancel({});
+    const std::string owner = sent.at(0).owner();
+    const Sent back = sent.at(1);
+    EXPECT_EQ(back.operation + ' ' + back.owner() + ' ' + back.argument(3),
+              "succeed giver " + owner);
+    while (!unanswered().empty()) answer("succeed", number(10));
+
+    Call& used = succeed();
+    answer("succeed", number(11));
+    release(used);
+    answer("release", yes);
+
+    Call& reader = succeed(false);
+    run();
+    reader.cancel({});
+    EXPECT_EQ(unanswered(), "succeed release");
+}
+
 class OwnerRecordTest : public EngineTest {
 protected:
     OwnerRecordTest() { record->rename(false, {}); }

@@ -1,4 +1,4 @@
-// Seeded properties of the reply parser's limits and of the URL parser.
+// Seeded properties of the parsers: of replies and their limits, of owner ids, and of URLs.
 
 #include <algorithm>
 #include <cstdint>
@@ -10,6 +10,7 @@
 #include <gtest/gtest.h>
 
 #include "client/url.hpp"
+#include "deployment/keys.hpp"
 #include "io/tls.hpp"
 #include "redis/reply.hpp"
 
@@ -39,6 +40,26 @@ public:
 private:
     std::mt19937_64 engine_{1};
 };
+
+TEST(OwnerIds, AreReadBackWholeWhateverTheNote) {
+    Random random;
+    const std::vector<std::string> traps{"", " pool", " seat=3", "weight=7 ", "note=", " -", " "};
+    for (int round = 0; round < 2000; ++round) {
+        std::string note = traps[random.below(traps.size())];
+        note += random.bytes(0, 9);
+        note += traps[random.below(traps.size())];
+        Owner owner{1, Millis{random.below(99)}, static_cast<std::int64_t>(random.below(3)) - 1};
+        owner.pooled = owner.seat == Owner::no_seat && random.one_in(2);
+        const OwnerDetails details{random.between(1, 3), random.below(3), note};
+        const std::string id = owner_id({"ab", "7@host"}, owner, details);
+        const OwnerFields read = read_owner_id(id).value();
+        ASSERT_EQ(
+            owner_id({"ab", std::string{read.label}},
+                     {1, read.owner.wall_clock, read.owner.seat, read.owner.pooled}, read.details),
+            id);
+        ASSERT_EQ(read.details.note, note);
+    }
+}
 
 // Replies. Each is made in its wire form, and what the parser gives is written back to that.
 

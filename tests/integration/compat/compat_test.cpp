@@ -401,5 +401,87 @@ TEST(MixedForms, TodaysClientFillsASemaphoreOfTenAndIsNeverItsEleventhHolder) {
     }
 }
 
+/// What release 1.0 lacks: `ours` is today's, and `theirs` is the old one.
+class NewFeatures : public TwoReleases {};
+
+INSTANTIATE_TEST_SUITE_P(, NewFeatures,
+                         testing::Combine(testing::Values(Topology::single, Topology::quorum),
+                                          testing::Values(Release::today)),
+                         case_name);
+
+TEST_P(NewFeatures, ANoteChangesNothingForTheOldRelease) {
+    for (const std::string kind : {"mutex", "recursive", "reader", "semaphore", "period"}) {
+        const auto hold = ours.take(lock_of(kind, kind) + " note=1");
+        EXPECT_TRUE(comes_to_see(theirs, kind, shown_hold(kind, ours)));
+        EXPECT_FALSE(theirs.try_take(lock_of(rival_of(kind), kind))) << kind;
+        hold.release();
+        EXPECT_NE(theirs.ask(lock_of(kind, kind)).outcome(), 0U) << kind;
+    }
+}
+
+TEST_P(NewFeatures, AnOldHolderIsWatchedAndClearedByItsLabel) {
+    const std::string permit = lock_of("semaphore", "a") + " permits=2";
+    theirs.take(permit);
+    ours.take(permit);
+    EXPECT_EQ(ours.order("watch name=a holders=2"), "yes");
+    EXPECT_EQ(ours.order("force_holder name=a pid=1"), "no");
+    EXPECT_EQ(ours.order("force_holder name=a pid=" + std::to_string(theirs.pid())), "yes");
+    EXPECT_EQ(ours.order("watch name=a holders=1"), "yes");
+    theirs.take(permit);
+    EXPECT_FALSE(theirs.try_take(permit));
+}
+
+TEST_P(NewFeatures, TheOldReleaseCountsAWeightAndWaitsBehindAHeavyWaiter) {
+    if (form == Form::quorum) GTEST_SKIP() << "a quorum refuses weights";
+    const std::string light = lock_of("semaphore", "a") + " permits=4";
+    const std::string heavy = lock_of("weighted", "a") + " permits=4 weight=3";
+    const auto first = ours.take(heavy);
+    const auto old = theirs.take(light);
+    EXPECT_FALSE(theirs.try_take(light));
+    const auto holders =
+        " holder=" + std::to_string(ours.pid()) + " holder=" + std::to_string(theirs.pid());
+    EXPECT_TRUE(comes_to_see(theirs, "a", shown(LockKind::semaphore) + " permits=4" + holders));
+
+    const auto second = ours.ask(heavy);
+    await_places("a", 1);
+    old.release();
+    EXPECT_EQ(theirs.ask(light, 300ms).outcome(), 0U);
+    first.release();
+    EXPECT_NE(second.outcome(), 0U);
+    theirs.take(light);
+}
+
+TEST_P(NewFeatures, TheOldReleaseFindsAResizedSemaphoreBusyAtWorst) {
+    const std::string before = lock_of("semaphore", "a") + " permits=2";
+    const std::string after = lock_of("semaphore", "a") + " permits=3 resizable=1";
+    const auto alone = ours.take(after);
+    EXPECT_FALSE(theirs.try_take(before));
+    const auto waiter = theirs.ask(before);
+    alone.release();
+    EXPECT_NE(waiter.outcome(), 0U);
+
+    const auto beside = ours.take(after);
+    const auto third = ours.take(after);
+    EXPECT_FALSE(ours.try_take(after));
+    third.release();
+    EXPECT_FALSE(theirs.try_take(before));
+    beside.release();
+    theirs.take(before);
+}
+
+TEST_P(NewFeatures, TheOldReleaseSharesWithADowngradedWriterAndWaitsOutATransfer) {
+    const auto reader = ours.take(lock_of("downgraded", "a"));
+    theirs.take(lock_of("reader", "a")).release();
+    EXPECT_FALSE(theirs.try_take(lock_of("writer", "a")));
+
+    const std::string claim = ours.order("transfer name=b");
+    const auto waiter = theirs.ask(lock_of("mutex", "b"));
+    await_places("b", 1);
+    const auto adopted = ours.take(lock_of("adopted", "b") + " claim=" + claim);
+    EXPECT_TRUE(waiter.is_waiting());
+    adopted.release();
+    EXPECT_GT(waiter.outcome(), adopted.outcome());
+}
+
 }  // namespace
 }  // namespace redlock::test

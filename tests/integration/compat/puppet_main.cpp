@@ -76,6 +76,10 @@ LockOptions lock_options(const Fields& fields) {
     // No test lasts this long, so a lock that comes free was released.
     options.lease = 10min;
     options.fair = fields.number("fair") != 0;
+#ifndef REDLOCK_RELEASE_1_0
+    options.resizable = fields.number("resizable") != 0;
+    if (fields.number("note") != 0) options.note = "a note that ends in seat=0";
+#endif
     return options;
 }
 
@@ -93,6 +97,21 @@ bool with_lock(const State& state, const Fields& fields,
         return lease.token() != 0;
     };
 
+#ifndef REDLOCK_RELEASE_1_0
+    const auto succeeded = [&](const Lease& lease) {
+        section(lease.token());
+        return true;
+    };
+    if (kind == "weighted")
+        return leased(client.semaphore(name, fields.number("permits"), options)
+                          .weighted(fields.number("weight")));
+    if (kind == "downgraded") {
+        const auto table = client.shared_mutex(name, options);
+        return succeeded(table.downgrade(table.acquire()));
+    }
+    if (kind == "adopted")
+        return succeeded(client.mutex(name, options).adopt(fields.text("claim")));
+#endif
     if (kind == "mutex") return leased(client.mutex(name, options));
     if (kind == "writer") return leased(client.shared_mutex(name, options));
     if (kind == "reader") return leased(client.shared_mutex(name, options).readers());
@@ -210,6 +229,30 @@ std::string inspect(State& state, const Fields& fields) {
     return text.str();
 }
 
+#ifndef REDLOCK_RELEASE_1_0
+std::string transfer(State& state, const Fields& fields) {
+    return state.client.mutex(fields.text("name"), lock_options(fields)).acquire().transfer();
+}
+
+/// Waits until a watch reports so many holders.
+std::string watch(State& state, const Fields& fields) {
+    std::promise<void> seen;
+    const Watch watch = state.client.watch(fields.text("name"), [&](const LockInfo& lock) {
+        if (lock.holders.size() == fields.number("holders")) seen.set_value();
+    });
+    return seen.get_future().wait_for(10s) == std::future_status::ready ? "yes" : "no";
+}
+
+/// Clears the holds of the process `pid`, on the host of the name's first holder.
+std::string force_holder(State& state, const Fields& fields) {
+    const std::string& name = fields.text("name");
+    const std::string label = state.client.inspect(name).holders.at(0).label;
+    return state.client.force_release(name, fields.text("pid") + label.substr(label.find('@')))
+               ? "yes"
+               : "no";
+}
+#endif
+
 std::string force_release(State& state, const Fields& fields) {
     return state.client.force_release(fields.text("name")) ? "yes" : "no";
 }
@@ -222,6 +265,11 @@ const std::map<std::string, std::string (*)(State&, const Fields&)> orders{
     {"release", release},
     {"inspect", inspect},
     {"force_release", force_release},
+#ifndef REDLOCK_RELEASE_1_0
+    {"transfer", transfer},
+    {"watch", watch},
+    {"force_holder", force_holder},
+#endif
 };
 
 Client connect(const std::string& form, const std::vector<std::string>& urls) {

@@ -5,6 +5,7 @@
 #include <iostream>
 #include <mutex>
 #include <shared_mutex>
+#include <string>
 
 #include <redlock/redlock.hpp>
 
@@ -17,6 +18,7 @@ extern redlock::Client client;
 
 void work();
 bool next_step();
+std::string read_claim_from_job();
 void write_row(std::uint64_t token);
 
 }  // namespace context

@@ -40,7 +40,7 @@ TEST_P(Readers, ShareWithEachOtherAndExcludeAWriter) {
     EXPECT_TRUE(nothing_is_left());
 }
 
-TEST_P(Readers, AThreadCannotUpgradeOrDowngrade) {
+TEST_P(Readers, AThreadCannotLockItAgainInEitherWay) {
     auto table = alice.shared_mutex("a");
     {
         const std::shared_lock reading{table};

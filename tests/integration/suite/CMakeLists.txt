@@ -22,7 +22,8 @@ endforeach()
 redlock_add_test(suite
     events.cpp fixtures.cpp puppet.cpp tape.cpp
     acquire_test.cpp async_lease_test.cpp callback_test.cpp input_test.cpp lease_test.cpp network_test.cpp
-    ownership_test.cpp process_test.cpp quorum_test.cpp
+    holders_test.cpp ownership_test.cpp process_test.cpp quorum_test.cpp shares_test.cpp
+    succession_test.cpp
     FILTERS ${filters})
 target_link_libraries(suite PRIVATE suite_any_lock)
 target_compile_definitions(suite PRIVATE REDLOCK_PUPPET="$<TARGET_FILE:suite_puppet>")

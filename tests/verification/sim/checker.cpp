@@ -17,6 +17,7 @@ bool covers(const Want& want, const std::string& key) {
 // A lease never comes back, so an overlap can only begin with a grant.
 Holding& Checker::on_granted(Holding granted) {
     if (!granted.valid()) world_.fail("late grant: ", granted.user, " got a lease that is over");
+    if (granted.want.bequest) check_succession(granted);
     for (const SpecPtr& spec : granted.want.specs) {
         check_exclusion(granted, spec->key);
         if (granted.want.share.empty()) check_token(granted, spec->key);
@@ -32,15 +33,17 @@ void Checker::on_releasing(const Holding& holding) {
 void Checker::check_exclusion(const Holding& newcomer, const std::string& key) {
     if (excused()) return;
     const Want& want = newcomer.want;
-    std::size_t holders = 1;
+    std::size_t units = want.specs.front()->weight;
+    std::size_t capacity = want.capacity;
     for (const Holding& other : holdings_) {
         if (!other.valid() || !covers(other.want, key)) continue;
         if (want.share.empty() || want.share != other.want.share) {
             world_.fail("exclusion: ", newcomer.user, " and ", other.user, " both hold ", key);
         }
-        ++holders;
+        units += other.want.specs.front()->weight;
+        capacity = std::max(capacity, other.want.capacity);
     }
-    if (holders > want.capacity) world_.fail("permits: ", key, " has ", holders, " holders");
+    if (units > capacity) world_.fail("permits: ", key, " has ", units, " out");
 }
 
 void Checker::check_token(const Holding& newcomer, const std::string& key) {
@@ -51,6 +54,20 @@ void Checker::check_token(const Holding& newcomer, const std::string& key) {
                     highest);
     }
     highest = std::max(highest, token);
+}
+
+void Checker::check_succession(const Holding& newcomer) {
+    Bequest& bequest = *newcomer.want.bequest;
+    if (std::exchange(bequest.taken, true))
+        world_.fail("succession: ", newcomer.user, " is the second to take over");
+    if (excused()) return;
+    if (newcomer.lease->token <= bequest.token)
+        world_.fail("succession: ", newcomer.user, "'s token is no higher");
+    for (const SpecPtr& spec : newcomer.want.specs) {
+        if (highest_tokens_[spec->key] > bequest.token) {
+            world_.fail("succession: another had ", spec->key, " before ", newcomer.user);
+        }
+    }
 }
 
 void Checker::check_run(const Holding& newcomer) {

@@ -10,17 +10,33 @@
 
 namespace redlock::sim {
 
+/// A hold that its holder has left to a successor.
+struct Bequest {
+    std::uint64_t token;
+    /// A call must get it: nothing fails, it has time, and no rivals can split it.
+    bool sure;
+    std::size_t calls_left;
+    bool taken = false;
+    /// For a downgrade: the writer, to be released afterwards.
+    std::shared_ptr<OwnerRecord> writer{};
+};
+
 /// What a lease asks for, and with whom it may overlap.
 struct Want {
     std::string label{};
     Specs specs{};
-    /// Leases overlap only if they have the same one, and then at most `capacity` of them.
+    /// Leases overlap only if they have the same one, and then their weights add up to at most the
+    /// largest of their capacities.
     std::string share{};
     std::size_t capacity = 1;
     /// Set for a lock that runs a job once.
     std::optional<OnCrash> on_crash{};
     /// Set if that job is remembered for a time, and has no periods.
     std::optional<Duration> memory{};
+    /// Set if its holder may leave the hold to a successor, who then wants this.
+    std::shared_ptr<const Want> next{};
+    /// Set for that successor.
+    std::shared_ptr<Bequest> bequest{};
 };
 
 /// A lease in a user's hands.
@@ -60,6 +76,7 @@ public:
 private:
     void check_exclusion(const Holding& newcomer, const std::string& key);
     void check_token(const Holding& newcomer, const std::string& key);
+    void check_succession(const Holding& newcomer);
     void check_run(const Holding& newcomer);
 
     World& world_;

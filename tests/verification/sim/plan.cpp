@@ -47,10 +47,23 @@ Want shared(const char* kind, const LockSpec& spec, std::size_t capacity) {
     return wanted;
 }
 
+Want leaving(Want first, Want next) {
+    first.next = std::make_shared<const Want>(std::move(next));
+    return first;
+}
+
+/// The themes after `mixed` have every fourth seed.
+Theme draw_theme(World& world, std::uint64_t seed) {
+    if (seed % 4 == 2)
+        return world.pick(
+            {Theme::weights, Theme::resizing, Theme::downgrade, Theme::transfer, Theme::transfer});
+    return static_cast<Theme>(world.below(static_cast<std::size_t>(Theme::mixed) + 1));
+}
+
 }  // namespace
 
-Plan::Plan(World& world)
-    : theme{static_cast<Theme>(world.below(static_cast<std::size_t>(Theme::mixed) + 1))},
+Plan::Plan(World& world, std::uint64_t seed)
+    : theme{draw_theme(world, seed)},
       servers{world.one_in(16) ? 4 + world.below(2) : world.pick({1U, 3U})},
       clients{world.pick({2U, 2U, 3U})},
       calm{world.one_in(8)},
@@ -62,6 +75,7 @@ Plan::Plan(World& world)
       period{world.pick({400ms, 1000ms})},
       on_crash{world.pick({OnCrash::skip, OnCrash::retry})} {
     if (theme == Theme::period) once = world.one_in(2);
+    if (theme == Theme::weights) servers = 1;
     if (theme == Theme::hand_over) {
         servers = 1;
         clients = 3;
@@ -85,7 +99,34 @@ std::vector<Want> Plan::draw_wants(World& world) const {
     const auto writer = [&] { return want("writer", writer_spec(options), {"a"}); };
     const auto reader = [&] { return shared("reader", reader_spec(options), SIZE_MAX); };
     const auto permit = [&] { return shared("permit", permit_spec(options, permits), permits); };
+    const auto part = [&] {
+        LockSpec spec = mutex_spec(options);
+        spec.part = true;
+        return spec;
+    };
+    const auto weighted = [&](std::size_t count, bool resizable, std::size_t weight) {
+        LockOptions own = options;
+        own.resizable = resizable;
+        own.note = "a note weight=9 seat=0 pool";
+        return shared("permit", weighted_spec(permit_spec(own, count), weight), count);
+    };
     switch (theme) {
+        case Theme::weights: {
+            const bool resizable = world.one_in(3);
+            const std::size_t count = resizable ? 3 + world.below(3) : 4;
+            return {weighted(count, resizable, 1), weighted(count, resizable, 2),
+                    weighted(count, resizable, 3)};
+        }
+        case Theme::resizing:
+            return {permit(), weighted(1 + world.below(4), true, 1),
+                    weighted(1 + world.below(4), true, 1)};
+        case Theme::downgrade:
+            return {leaving(writer(), reader()), leaving(writer(), reader()), reader()};
+        case Theme::transfer: {
+            const Want other =
+                world.pick({mutex, reader(), permit(), want("multi", part(), {"a", "b"})});
+            return {leaving(mutex, mutex), leaving(other, other)};
+        }
         case Theme::mutex:
             return {mutex, want("mutex", mutex_spec(draw_options(world, *this)), {"a"})};
         case Theme::passing: return {mutex};
@@ -95,11 +136,8 @@ std::vector<Want> Plan::draw_wants(World& world) const {
         case Theme::shared: return {reader(), writer()};
         case Theme::semaphore: return {permit()};
         case Theme::mixed: return {mutex, recursive(), reader(), writer(), permit()};
-        case Theme::multi: {
-            LockSpec part = mutex_spec(options);
-            part.part = true;
-            return {want("multi", part, {"a", "b"}), want("multi", part, {"b", "c"}), mutex};
-        }
+        case Theme::multi:
+            return {want("multi", part(), {"a", "b"}), want("multi", part(), {"b", "c"}), mutex};
         case Theme::period: {
             Want run = once ? want("once", once_spec(options, period, on_crash), {"a"})
                             : want("period", period_spec(options, period, on_crash), {"a"});

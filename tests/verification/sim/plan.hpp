@@ -22,10 +22,17 @@ struct Plan {
         hand_over,  ///< From one client's release to another's waiter.
         pool,
         mixed,
+        weights,
+        resizing,
+        downgrade,
+        transfer,
     };
 
-    explicit Plan(World& world);
+    Plan(World& world, std::uint64_t seed);
 
+    bool crowds_permits() const {
+        return theme == Theme::semaphore || theme == Theme::weights || theme == Theme::resizing;
+    }
     /// What the threads of one client choose from.
     std::vector<Want> draw_wants(World& world) const;
 

@@ -20,7 +20,7 @@ constexpr Duration uptime_error = 2s;
 
 class Simulation {
 public:
-    Simulation(std::uint64_t seed, std::ostream* trace) : world_{seed, trace} {
+    Simulation(std::uint64_t seed, std::ostream* trace) : world_{seed, trace}, plan_{world_, seed} {
         world_.note(plan_.servers, plan_.fresh ? " fresh" : " old", " servers, ", plan_.clients,
                     " clients, lease ", describe(plan_.lease), ", permits ", plan_.permits,
                     ", faults until ", describe(plan_.weather.clears_at));
@@ -68,13 +68,22 @@ private:
         Process& process = processes_.emplace_back(world_, name, draw_clock(1h), plan_.weather,
                                                    servers_, std::move(options));
         const std::vector<Want> wants = plan_.draw_wants(world_);
-        const bool crowded =
-            plan_.theme == Plan::Theme::passing || plan_.theme == Plan::Theme::semaphore;
+        const bool crowded = plan_.theme == Plan::Theme::passing || plan_.crowds_permits();
         const std::size_t threads = crowded ? 2 + world_.below(2) : world_.pick({1U, 1U, 2U});
         for (std::size_t thread = 0; thread < threads; ++thread) {
-            users_.emplace_back(world_, plan_, checker_, process,
-                                name + '.' + std::to_string(thread), wants);
+            add_user(process, std::to_string(thread), wants);
         }
+    }
+
+    User& add_user(Process& process, const std::string& thread, std::vector<Want> wants) {
+        const auto start_successor = [this](Process* where, const Want& want) {
+            Process& host = where != nullptr ? *where : processes_[world_.below(processes_.size())];
+            world_.at(world_.now() + world_.up_to(2 * plan_.weather.latency), [this, &host, want] {
+                add_user(host, std::to_string(users_.size()), {want}).start();
+            });
+        };
+        return users_.emplace_back(world_, plan_, checker_, process, process.name() + '.' + thread,
+                                   std::move(wants), start_successor);
     }
 
     void strike() {
@@ -149,9 +158,10 @@ private:
         }
     }
 
-    // After faults a key may stay for its lease. Otherwise only a period's mark may.
+    // After faults a key may stay for its lease. Otherwise only a period's mark may, or a claim.
     void check_keys(Server& server) {
-        const bool may_stay = !plan_.calm || plan_.theme == Plan::Theme::period;
+        const bool may_stay = !plan_.calm || plan_.theme == Plan::Theme::period ||
+                              plan_.theme == Plan::Theme::transfer;
         for (const auto& [key, life] : server.store().lifetimes()) {
             if (contains(key, "}token")) continue;
             const Millis longest = contains(key, marker) ? queue_life : longest_life();
@@ -163,7 +173,7 @@ private:
 
     // Leases and tickets have timers, and so go before the processes.
     World world_;
-    Plan plan_{world_};
+    Plan plan_;
     std::deque<Server> servers_;
     std::deque<Process> processes_;
     Checker checker_{world_};

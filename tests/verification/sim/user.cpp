@@ -26,17 +26,18 @@ bool User::Call::nudge() {
 }
 
 User::User(World& world, const Plan& plan, Checker& checker, Process& process, std::string name,
-           std::vector<Want> wants)
+           std::vector<Want> wants, StartSuccessor start_successor)
     : world_{world},
       plan_{plan},
       checker_{checker},
       process_{process},
       name_{std::move(name)},
       wants_{std::move(wants)},
-      calls_left_{2 + world.below(is_hot(plan) ? 4 : 2)} {}
+      start_successor_{std::move(start_successor)},
+      calls_left_{bequest_ ? 1 : 2 + world.below(is_hot(plan) ? 4 : 2)} {}
 
 void User::start() {
-    process_.run([this] { rest(); });
+    process_.run([this] { bequest_ ? ask() : rest(); });
 }
 
 void User::rest() {
@@ -56,7 +57,7 @@ void User::ask() {
     world_.note(name_, " asks for ", want.label, ", waiting ",
                 wait == Duration::max() ? "for ever" : describe(wait));
     Call& call = calls_.emplace_back(*this, want, wait, world_.one_in(2));
-    if (!last && world_.one_in(6)) {
+    if ((!last || (bequest_ && !bequest_->sure)) && world_.one_in(6)) {
         const Duration patience = world_.one_in(2) ? 6 * plan_.weather.latency : plan_.lease;
         process_.after(world_.up_to(patience), [&call] {
             call.cancel({Errc::cancelled, "cancelled"});
@@ -68,7 +69,9 @@ void User::ask() {
 void User::on_refused(const std::optional<Failure>& failure) {
     const std::string why = failure ? failure->message : "busy";
     world_.note(name_, " is refused: ", why);
-    if (calls_left_ == 0) world_.fail("progress: ", name_, "'s last call ended with: ", why);
+    end_succession();
+    if (calls_left_ == 0 && !bequest_)
+        world_.fail("progress: ", name_, "'s last call ended with: ", why);
     if (failure && failure->code != Errc::cancelled && (failure->fatal() || all_is_well())) {
         world_.fail("needless error: ", name_, " got: ", why);
     }
@@ -79,12 +82,13 @@ void User::on_granted(const Want& want, LeasePtr lease) {
     world_.note(name_, " HOLDS ", want.label, " with token ", lease->token, " and seat ",
                 lease->seat, " for ", describe(lease->deadline() - process_.now()));
     Holding& holding = checker_.on_granted({name_, process_, want, std::move(lease)});
+    end_succession();
     holding.lease->on_lost([this, &holding] {
         world_.note(name_, " is told of its loss");
         ++holding.loss_callbacks;
     });
     // Permits run out only if several are held at once.
-    const bool crowds = plan_.theme == Plan::Theme::semaphore;
+    const bool crowds = plan_.crowds_permits();
     const bool lingers = calls_left_ > 0 && (crowds || world_.one_in(is_hot(plan_) ? 8 : 3));
     const Duration duration = world_.up_to(lingers ? 2 * plan_.lease : plan_.weather.latency);
     process_.after(duration, [this, &holding] { work(holding); });
@@ -93,6 +97,7 @@ void User::on_granted(const Want& want, LeasePtr lease) {
 void User::work(Holding& holding) {
     LeaseState& lease = *holding.lease;
     if (is_recursive(*lease.spec) && lease.set_depth(2)) process_.engine().publish_depth(lease);
+    if (holding.want.next && holding.valid() && !world_.one_in(3)) return bequeath(holding);
     calls_left_ > 0 && world_.one_in(6) ? extend(holding) : release(holding);
 }
 
@@ -108,6 +113,38 @@ void User::extend(Holding& holding) {
         process_.after(world_.up_to(duration), [this, &holding] { release(holding); });
     };
     process_.engine().extend(*holding.lease, duration, on_result);
+}
+
+void User::bequeath(Holding& holding) {
+    const LeasePtr lease = holding.lease;
+    Want next = *holding.want.next;
+    const bool downgrades = next.share != holding.want.share;
+    const std::size_t rivals = downgrades ? 1 : 1 + world_.below(3);
+    const bool sure = all_is_well() && renews_without_end(lease->spec->options) &&
+                      (rivals == 1 || plan_.servers == 1) && !world_.one_in(4);
+    next.label += " from " + name_;
+    next.bequest = std::make_shared<Bequest>(Bequest{lease->token, sure, rivals});
+    if (downgrades) next.bequest->writer = lease->holds.front()->record();
+    for (std::size_t i = 0; i < next.specs.size(); ++i) {
+        const OwnerRecord& record = *lease->holds[i]->record();
+        Predecessor predecessor{record.id(), {}, !downgrades};
+        if (record.seat() != Owner::no_seat) predecessor.seat = record.seat();
+        next.specs[i] = succeeding(*next.specs[i], std::move(predecessor));
+    }
+    world_.note(name_, downgrades ? " DOWNGRADES" : " TRANSFERS");
+    checker_.on_releasing(holding);
+    process_.engine().bequeath(*lease);
+    for (std::size_t i = 0; i < rivals; ++i)
+        start_successor_(downgrades ? &process_ : nullptr, next);
+    rest();
+}
+
+void User::end_succession() {
+    if (!bequest_) return;
+    if (--bequest_->calls_left == 0 && bequest_->sure && !bequest_->taken) {
+        world_.fail("succession: ", name_, " and its rivals all failed");
+    }
+    if (bequest_->writer) bequest_->writer->release(true, process_.now() + plan_.lease, nullptr);
 }
 
 void User::release(Holding& holding) {

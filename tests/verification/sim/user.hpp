@@ -11,8 +11,11 @@ namespace redlock::sim {
 /// have stopped failing. That last call waits for as long as it takes, and must succeed.
 class User {
 public:
+    /// Starts a user who makes one call for a bequest: in this process, or with null in any.
+    using StartSuccessor = std::function<void(Process*, Want)>;
+
     User(World& world, const Plan& plan, Checker& checker, Process& process, std::string name,
-         std::vector<Want> wants);
+         std::vector<Want> wants, StartSuccessor start_successor);
 
     void start();
     const std::string& name() const { return name_; }
@@ -43,6 +46,8 @@ private:
     void on_refused(const std::optional<Failure>& failure);
     void work(Holding& holding);
     void extend(Holding& holding);
+    void bequeath(Holding& holding);
+    void end_succession();
     void release(Holding& holding);
     /// Whether the servers are sure to answer, and their answers to count.
     bool all_is_well() const { return plan_.calm && !(plan_.fresh && plan_.servers > 1); }
@@ -53,6 +58,8 @@ private:
     Process& process_;
     std::string name_;
     std::vector<Want> wants_;
+    const StartSuccessor start_successor_;
+    const std::shared_ptr<Bequest> bequest_ = wants_.front().bequest;
     std::deque<Call> calls_;
     std::size_t calls_left_;
     bool done_ = false;
