@@ -3,6 +3,9 @@ find_package(benchmark REQUIRED)
 add_library(redlock_baseline STATIC baseline.cpp)
 target_link_libraries(redlock_baseline PUBLIC redlock::hiredis)
 redlock_warnings(redlock_baseline)
+# For the library's scripts, which it can send by hand.
+target_include_directories(redlock_baseline PRIVATE
+    $<TARGET_PROPERTY:redlock_objects,INTERFACE_INCLUDE_DIRECTORIES>)
 
 add_executable(redlock_workload
     backlog.cpp contend.cpp delay.cpp event_loop.cpp hold.cpp library.cpp quorum.cpp semaphore.cpp

@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <thread>
 
+#include "locks/scripts.hpp"
+
 namespace bench {
 namespace {
 
@@ -18,6 +20,15 @@ local before = tonumber(redis.call('set', KEYS[2], string.format('%d', now), 'ge
 if before < now then return now end
 redis.call('set', KEYS[2], string.format('%d', before + 1))
 return before + 1)";
+
+using redlock::detail::scripts::mutex_acquire;
+using redlock::detail::scripts::mutex_release;
+
+constexpr std::string_view counter = "lock:~redlock~{3560}token";
+constexpr std::string_view channel_stem = "lock:~redlock~wake:";
+constexpr std::string_view some_owner =
+    "redlock1 5f0c9a7e13d84b62a1c07e94d3b8f250:17 1767225600000 4121@web-1 -";
+constexpr std::string_view some_waiter = "5f0c9a7e13d84b62a1c07e94d3b8f250:16.1 4121@web-1";
 
 std::string random_stem() {
     std::random_device random;
@@ -75,5 +86,26 @@ bool BaselineLock::try_lock_until(Clock::time_point end) {
 }
 
 void BaselineLock::unlock() { connection_.call({"EVALSHA", script_, "1", key_, owner_}); }
+
+ScriptsLock::ScriptsLock(int port, const std::string& name)
+    : connection_{port},
+      key_{"lock:" + name},
+      queue_{"lock:~redlock~{1}queue:" + name},
+      waiters_{"lock:~redlock~{1}waiters:" + name} {
+    connection_.call({"SCRIPT", "LOAD", mutex_acquire.source});
+    connection_.call({"SCRIPT", "LOAD", mutex_release.source});
+}
+
+bool ScriptsLock::try_lock_until(Clock::time_point /*end*/) {
+    return connection_
+               .call({"EVALSHA", mutex_acquire.sha1, "4", key_, queue_, waiters_, counter,
+                      some_owner, channel_stem, "30000", "queue", some_waiter, "18"})
+               ->type == REDIS_REPLY_INTEGER;
+}
+
+void ScriptsLock::unlock() {
+    connection_.call({"EVALSHA", mutex_release.sha1, "4", key_, queue_, waiters_, counter,
+                      some_owner, channel_stem});
+}
 
 }  // namespace bench

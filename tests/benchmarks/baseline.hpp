@@ -47,4 +47,20 @@ private:
     std::uint64_t serial_ = 0;
 };
 
+/// The library's own two scripts for a free mutex, with its keys and arguments, sent by hand. It is
+/// as fast as the library would be if its C++ cost nothing.
+class ScriptsLock {
+public:
+    ScriptsLock(int port, const std::string& name);
+
+    bool try_lock_until(Clock::time_point end);
+    void unlock();
+
+private:
+    Connection connection_;
+    std::string key_;
+    std::string queue_;
+    std::string waiters_;
+};
+
 }  // namespace bench

@@ -138,7 +138,8 @@ redlock::Wait wait_named(const std::string& name) {
     if (name == "backoff") return redlock::Wait::backoff;
     if (name == "retry") return redlock::Wait::retry;
     throw std::invalid_argument{
-        "lock must be baseline, token, queue, no-wait, backoff, retry or, where it is built in, "
+        "lock must be baseline, token, scripts, queue, no-wait, backoff, retry or, where it is "
+        "built in, "
         "redis-plus-plus"};
 }
 
@@ -159,6 +160,8 @@ Figures contend(const Settings& settings) {
             return BaselineLock{port, name, lock == "token"};
         });
     }
+    if (lock == "scripts")
+        return run(plan, [&](const std::string& name) { return ScriptsLock{port, name}; });
 #if WITH_REDIS_PLUS_PLUS
     if (lock == "redis-plus-plus") {
         return run(plan, [&](const std::string& name) { return RedisPlusPlusLock{port, name}; });

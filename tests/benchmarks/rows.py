@@ -14,6 +14,9 @@ from report import NONE_IN_ANY_ROUND, SPEED, Figure, Figures, at_least, at_most
 
 Runs = Sequence[Run]
 
+# Locks on bare hiredis that show what the scripts alone cost.
+BY_HAND = {"token": "baseline with a token", "scripts": "redlock's scripts by hand"}
+
 # The core of the client, when the server has the first.
 PLACEMENTS = {"same core": 0, "two cores": 1} if len(os.sched_getaffinity(0)) > 1 else {"1 core": 0}
 
@@ -50,9 +53,9 @@ def rates(work: str, runs: dict[str, list[Run]], seconds: float) -> Figures:
         yield Figure(work, label, [run.acquisitions / seconds for run in runs[lock]], "/s")
 
 
-def bare_token(work: str, runs: dict[str, list[Run]]) -> Figure:
-    ratio = speed(runs["token"], runs["baseline"])
-    return Figure(work, f"baseline with a token: {SPEED}", ratio, "x")
+def by_hand(work: str, runs: dict[str, list[Run]]) -> Figures:
+    for lock, label in BY_HAND.items():
+        yield Figure(work, f"{label}: {SPEED}", speed(runs[lock], runs["baseline"]), "x")
 
 
 def others(work: str, runs: dict[str, list[Run]]) -> Figures:
@@ -78,7 +81,7 @@ def round_trip(work: str, runs: dict[str, list[Run]]) -> Figure:
 def free(lab: Lab) -> Figures:
     """1 thread on a free lock"""
     seconds = 0.3 if lab.quick else 0.5
-    locks = ["baseline", "queue", "token", *lab.optional_locks]
+    locks = ["baseline", "queue", *BY_HAND, *lab.optional_locks]
     for placement, core in PLACEMENTS.items():
         work = f"1 thread, free lock, {placement}"
         load = Load(one_name=False, server_core=0, client_core=core)
@@ -87,7 +90,7 @@ def free(lab: Lab) -> Figures:
         yield Figure(work, SPEED, speed(runs["queue"], runs["baseline"]), "x", target)
         yield Figure(work, "commands a cycle", commands(runs["queue"]), "", at_most(2))
         yield from rates(work, runs, seconds)
-        yield bare_token(work, runs)
+        yield from by_hand(work, runs)
         yield from optional_speeds(lab, work, runs)
 
 
@@ -95,10 +98,12 @@ def free_remote(lab: Lab) -> Figures:
     """the same 0.5 ms away, with and without waiting for the release"""
     work, seconds = "1 thread, free lock, 0.5 ms away", 0.2 if lab.quick else 0.5
     load = Load(one_name=False, round_trip_us=500, server_core=0, client_core=0)
-    runs = interleave(lab, ["baseline", "queue", "no-wait", *lab.optional_locks], load, 5, seconds)
+    locks = ["baseline", "queue", "no-wait", *BY_HAND, *lab.optional_locks]
+    runs = interleave(lab, locks, load, 5, seconds)
     yield Figure(work, SPEED, speed(runs["queue"], runs["baseline"]), "x", at_least(0.95))
     yield round_trip(work, runs)
     yield from rates(work, runs, seconds)
+    yield from by_hand(work, runs)
     yield from optional_speeds(lab, work, runs)
     ratio = speed(runs["no-wait"], runs["baseline"])
     yield Figure(f"{work}, no wait for release", SPEED, ratio, "x", at_least(1.7))
@@ -108,12 +113,12 @@ def names(lab: Lab) -> Figures:
     """64 threads with a name each"""
     work, seconds = "64 threads, a name each", 0.5 if lab.quick else 1
     load = Load(threads=64, one_name=False)
-    runs = interleave(lab, ["baseline", "queue", "token", *lab.optional_locks], load, 5, seconds)
+    runs = interleave(lab, ["baseline", "queue", *BY_HAND, *lab.optional_locks], load, 5, seconds)
     cpu = ratios(runs["queue"], runs["baseline"], lambda run: run.each(run.server_cpu))
     yield Figure(work, SPEED, speed(runs["queue"], runs["baseline"]), "x", at_least(1.3))
     yield Figure(work, "server CPU an acquisition, over the baseline", cpu, "x", at_most(0.5))
     yield from rates(work, runs, seconds)
-    yield bare_token(work, runs)
+    yield from by_hand(work, runs)
     yield from optional_speeds(lab, work, runs)
 
 

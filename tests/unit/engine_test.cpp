@@ -724,6 +724,7 @@ TEST_F(SuccessionTest, GivesTheHoldBackOnlyIfNoUserHadItAndThePredecessorTakesIt
     Call& cancelled = succeed();
     run();
     cancelled.cancel({});
+    run();
     const std::string owner = sent.at(0).owner();
     const Sent back = sent.at(1);
     EXPECT_EQ(back.operation + ' ' + back.owner() + ' ' + back.argument(3),

@@ -93,7 +93,7 @@ TEST(Weights, LightCallersThatHearNothingStillWaitBehindAHeavyOne) {
     EXPECT_TRUE(heavy.get().held());
 }
 
-TEST(Quorum, OffersAResizableCallerOnlySeatsWithinItsOwnCount) {
+TEST(Seats, OfferAResizableCallerOnlySeatsWithinItsOwnCount) {
     const Server server;
     const Client client = Client::quorum({server.url()}, patient());
     const auto large = client.semaphore("a", 40, resizable());

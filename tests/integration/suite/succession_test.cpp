@@ -1,7 +1,6 @@
 // Passing a hold on with nobody in between: transfer and downgrade.
 
 #include <algorithm>
-#include <atomic>
 #include <future>
 #include <mutex>
 #include <shared_mutex>
@@ -213,21 +212,24 @@ TEST_F(OneServer, AnAdoptedJobIsDoneOnlyIfItsAdopterFinishesIt) {
 TEST_P(FaultyNetwork, AnAdoptionRidesOutALostReply) {
     if (kind == Kind::locked_mutex || kind == Kind::recursive) GTEST_SKIP() << "it gives no lease";
     connect(patient());
-    const auto lock = AnyLock{other, kind, name_for(kind)};
-    const std::string claim = lock.take().lease().transfer();
-    const auto cuts = std::make_shared<std::atomic<int>>(0);
-    on_each_proxy([cuts](Proxy& proxy) {
-        // The reply to the script that takes the hold over has a token, and nothing before it does.
-        proxy.filter(Flow::replies,
-                     [cuts, cut = std::make_shared<bool>(false)](std::string& chunk) {
-                         const bool is_token = chunk.size() == 19 && chunk[0] == ':';
-                         const bool passes = !is_token || std::exchange(*cut, true);
-                         *cuts += passes ? 0 : 1;
-                         return passes;
-                     });
+    const auto lock = mine(kind);
+    // The first adoption loads the script.
+    const std::string claim = lock.leases().adopt(lock.take().lease().transfer()).transfer();
+    const std::string key = lock.keys().front();
+    const auto holder = [&] {
+        return servers.command(key, {"TYPE", key}).text == "string"
+                   ? Command{servers.command(key, {"GET", key}).text}
+                   : servers.command(key, {"ZRANGEBYSCORE", key, "0", "+inf"}).strings();
+    };
+    const Command giver = holder();
+    on_each_proxy([](Proxy& proxy) { proxy.hold(Flow::replies); });
+    auto adoption = start_acquiring(mine(kind).leases().adoption(claim));
+    EXPECT_TRUE(eventually([&] { return holder() != giver; }));
+    on_each_proxy([](Proxy& proxy) {
+        proxy.cut();
+        proxy.pass();
     });
-    const Lease adopted = mine(kind).leases().adopt(claim);
-    EXPECT_GT(*cuts, 0);
+    const Lease adopted = adoption.get();
     EXPECT_TRUE(adopted);
     EXPECT_TRUE(is_busy(kind));
 }

@@ -330,7 +330,7 @@ BUGS = [
         "if tonumber(string.sub(member, 2)) < capacity then",
         "if true then",
         SUITE,
-        "Quorum.OffersAResizableCaller*",
+        "Seats.OfferAResizableCaller*",
     ),
     Bug(
         "force_clears_any_holder",

@@ -58,8 +58,10 @@ void Checker::check_token(const Holding& newcomer, const std::string& key) {
 
 void Checker::check_succession(const Holding& newcomer) {
     Bequest& bequest = *newcomer.want.bequest;
-    if (std::exchange(bequest.taken, true))
-        world_.fail("succession: ", newcomer.user, " is the second to take over");
+    const bool taken = std::exchange(bequest.taken, true);
+    // A late copy of the predecessor's own acquire can bring its hold back.
+    if (world_.granted_late.count(newcomer.want.specs.front()->predecessor->owner) != 0) return;
+    if (taken) world_.fail("succession: ", newcomer.user, " is the second to take over");
     if (excused()) return;
     if (newcomer.lease->token <= bequest.token)
         world_.fail("succession: ", newcomer.user, "'s token is no higher");

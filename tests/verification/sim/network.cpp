@@ -45,6 +45,7 @@ private:
         if (!server.up()) orphaned_ = true;
         if (orphaned_) return reset();
         if (!std::exchange(accepted_, true)) server.accept(shared_from_this());
+        given_up = listener_ == nullptr;
         server.serve(*this, request);
     }
 

@@ -60,10 +60,11 @@ Reply Server::evaluate(const Session& session, const Words& command) {
     scripts_.insert(&*known);
     check_pace();
     Reply reply = known->program.run(store(), command);
+    const auto first_argument = command.begin() + 3 + to_integer(command[2]).value();
+    if (session.given_up && reply.integer > 1) world_.granted_late.emplace(*first_argument);
     if (world_.tracing()) {
         Reply arguments = array({});
-        std::transform(command.begin() + 3 + to_integer(command[2]).value(), command.end(),
-                       std::back_inserter(arguments.items), text);
+        std::transform(first_argument, command.end(), std::back_inserter(arguments.items), text);
         world_.note(name_, " runs for ", session.client, ": ", known->name, ' ', command[3], ' ',
                     show(arguments), " -> ", show(reply));
     }

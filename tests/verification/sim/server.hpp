@@ -21,7 +21,8 @@ public:
     virtual void orphan() = 0;
 
     std::string client;
-    std::string channel;  ///< What it has subscribed to.
+    bool given_up = false;  ///< The client has closed its end.
+    std::string channel;    ///< What it has subscribed to.
 };
 
 /// A Redis server without persistence, on a clock of its own.

@@ -6,6 +6,7 @@
 #include <map>
 #include <ostream>
 #include <random>
+#include <set>
 #include <sstream>
 #include <string>
 
@@ -82,6 +83,9 @@ public:
         note("VIOLATION: ", violation_);
     }
     const std::string& violation() const { return violation_; }
+
+    /// The owners that were granted a lock by a request whose sender had given its connection up.
+    std::set<std::string> granted_late;
 
 private:
     std::mt19937_64 random_;
