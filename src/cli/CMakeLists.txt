@@ -5,7 +5,7 @@ redlock_warnings(redlock_cli_text)
 
 add_executable(redlock_cli
     arguments.cpp descendants.cpp guard.cpp job.cpp main.cpp manual.cpp report.cpp run.cpp
-    signals.cpp waiter.cpp)
+    signals.cpp waiter.cpp watch.cpp)
 set_target_properties(redlock_cli PROPERTIES OUTPUT_NAME redlock)
 target_link_libraries(redlock_cli PRIVATE
     redlock_cli_text redlock::redlock CLI11::CLI11 Threads::Threads)

@@ -6,12 +6,13 @@
 namespace redlock::cli {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 11> terms{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 12> terms{{
     {"Client::quorum", "a --url for each server of a quorum"},
     {"command_timeout", "--timeout"},
     {"connect_timeout", "--timeout"},
     {"key_prefix", "--prefix"},
     {"min_replicas", "--min-replicas"},
+    {"resizable", "--resizable"},
     {"restart_guard", "--restart-guard"},
     {"sentinel_credentials", "the URL's ?sentinel_user= and sentinel_password="},
     {"tls.ca_file", "the URL's ca_file="},

@@ -45,6 +45,17 @@ int to_number(const std::string& option, const std::string& text, int low, int h
     return number;
 }
 
+/// The library checks a label too, but its message would repeat a misplaced password.
+std::string to_holder(const std::string& text) {
+    const std::string_view label = trimmed(text);
+    const std::size_t at = label.find_first_not_of("0123456789");
+    if (at == 0 || at >= label.size() - 1 || label[at] != '@' ||
+        label.find(' ') != std::string_view::npos) {
+        refuse("--holder needs PID@HOST as `redlock show` prints it, such as 4121@web-1");
+    }
+    return std::string{label};
+}
+
 std::optional<std::string> from_environment(const char* name) {
     const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no threads yet.
     return value != nullptr ? std::optional<std::string>{value} : std::nullopt;
@@ -66,6 +77,7 @@ std::vector<std::string> urls_from_environment() {
     return urls;
 }
 
+/// Not every `word://`: a lock may be named after a page or a repository, as `ssh://git@host/app`.
 bool is_url(const std::string& word) {
     const std::string lower = lowercase(trimmed(word));
     const std::string scheme = lower.substr(0, lower.find("://"));
@@ -113,6 +125,12 @@ public:
         const auto dashes = std::find(words.begin(), words.end(), "--");
         std::vector<std::string> tail(dashes == words.end() ? dashes : dashes + 1, words.end());
         words.erase(dashes, words.end());
+        // CLI11 would take the word after an empty --note="$TEXT" for the note.
+        if (const auto empty = std::find(words.begin(), words.end(), "--note=");
+            empty != words.end()) {
+            *empty = "";
+            words.insert(empty, "--note");
+        }
         std::reverse(words.begin(), words.end());
         try {
             app_.parse(words);
@@ -132,6 +150,7 @@ public:
         }
         refuse_extras();
         check_retries();
+        check_permits();
         take_operands(std::move(tail));
         if (result_.urls.empty()) result_.urls = urls_from_environment();
         result_.client.key_prefix = prefix_.value_or(result_.client.key_prefix);
@@ -209,11 +228,21 @@ private:
         add_duration(command, "--lease", run.lock.lease,
                      "How long the lock outlives a crash (default: 30s)");
         add_flag(command, "--fair", run.lock.fair, "Wait in strict order of arrival");
+        add(command, "--note", "TEXT", "Up to 256 bytes for others to read while the lock is held",
+            [&run](const std::string& text) { run.lock.note = text; });
         auto* shared = add_flag(command, "--shared", run.shared, "Hold it with other readers");
         auto* permits =
             add(command, "--permits", "N", "Hold one of N permits", [&run](const std::string& n) {
-                run.permits = static_cast<std::size_t>(to_number("--permits", n, 1, 1'000'000));
+                run.permits = static_cast<std::size_t>(to_number("--permits", n, 0, 1'000'000));
             })->excludes(shared);
+        add(command, "--weight", "N", "Take N of the permits at once (default: 1)",
+            [&run](const std::string& n) {
+                run.weight = static_cast<std::size_t>(to_number("--weight", n, 1, 10'000));
+            })
+            ->needs(permits);
+        add_flag(command, "--resizable", run.lock.resizable,
+                 "Let others give another count of permits; a count of 0 pauses this run")
+            ->needs(permits);
         auto* period =
             add_duration(command, "--once-per", run.period, "Run on one node in each period")
                 ->excludes(shared, permits);
@@ -237,12 +266,18 @@ private:
         add_operand(list, "PATTERN", "A Redis glob, such as 'job:*' (default: all)");
         CLI::App& show = add_action(Action::show, "show", "Show a lock's holders and waiters");
         add_operand(show, "NAME", "The lock");
+        CLI::App& watch =
+            add_action(Action::watch, "watch", "Print a lock's holders now and at each change");
+        add_operand(watch, "NAME", "The lock");
         CLI::App& release = add_action(Action::release, "release", "Take a lock from its holders");
         add_operand(release, "NAME", "The lock");
         add_flag(release, "--force", forced_, "Needed: holders work on until their next renewal");
+        add(release, "--holder", "PID@HOST",
+            "Take it from this process alone; safer, as the lock may have changed hands",
+            [this](const std::string& text) { result_.holder = to_holder(text); });
         CLI::App& doctor =
             add_action(Action::doctor, "doctor", "Check that the servers are fit to keep locks");
-        for (CLI::App* command : {&list, &show, &doctor}) {
+        for (CLI::App* command : {&list, &show, &watch, &doctor}) {
             add_flag(*command, "--json", result_.json, "Print JSON");
         }
     }
@@ -260,6 +295,11 @@ private:
         if (run.is_job() || !(run.retry_crashed || run.retry_failed)) return;
         refuse(std::string{run.retry_crashed ? "--retry-crashed" : "--retry-failed"} +
                " requires --once-per or --once-for");
+    }
+
+    void check_permits() const {
+        if (!result_.run.is_paused() || result_.run.lock.resizable) return;
+        refuse("--permits needs a whole number from 1 to 1000000, or 0 with --resizable");
     }
 
     void refuse_extras() const {
@@ -282,7 +322,7 @@ private:
             refuse("unknown option " + word.substr(0, end) + see_help);
         }
         if (result_.action == Action::print_text) {
-            refuse("name one of run, list, show, release and doctor; see redlock --help");
+            refuse("name one of run, list, show, watch, release and doctor; see redlock --help");
         }
         if (!extras.empty()) refuse("too many arguments" + see_help);
     }
@@ -300,14 +340,16 @@ private:
             refuse("run needs a lock and a command: redlock run NAME -- COMMAND...");
         }
         if (!running && !tail.empty()) refuse("too many arguments; see redlock --help");
-        if (!operand_ && (action == Action::show || action == Action::release)) {
+        if (!operand_ && action != Action::list && action != Action::doctor) {
             refuse("the lock's NAME is missing");
         }
         if (operand_ && is_misplaced_url(*operand_, action)) {
             refuse("a URL stands where a lock's name should: put --url before it");
         }
         if (action == Action::release && !forced_) {
-            refuse("release needs --force: the holder works on, unaware, until its next renewal");
+            refuse(
+                "release needs --force: the holder works on, unaware, until its next renewal. "
+                "Use redlock release --force --holder PID@HOST NAME");
         }
         if (operand_) (action == Action::list ? result_.pattern : result_.name) = *operand_;
         result_.run.command = std::move(tail);

@@ -10,7 +10,7 @@
 
 namespace redlock::cli {
 
-enum class Action { print_text, run, list, show, release, doctor };
+enum class Action { print_text, run, list, show, watch, release, doctor };
 
 struct RunOptions {
     std::vector<std::string> command;
@@ -20,6 +20,7 @@ struct RunOptions {
     LockOptions lock;
     bool shared = false;
     std::optional<std::size_t> permits;
+    std::size_t weight = 1;
     std::optional<std::chrono::milliseconds> period;
     std::optional<std::chrono::milliseconds> memory;  ///< From `--once-for`.
     bool retry_crashed = false;
@@ -27,6 +28,7 @@ struct RunOptions {
     int busy_status = 0;
 
     [[nodiscard]] bool is_job() const { return period || memory; }
+    [[nodiscard]] bool is_paused() const { return permits == std::size_t{0}; }
 };
 
 /// What the command line and the environment ask for.
@@ -37,6 +39,7 @@ struct Arguments {
     ClientOptions client;
     std::string name;
     std::string pattern = "*";
+    std::optional<std::string> holder;  ///< The one process that `release` is for.
     bool json = false;
     RunOptions run;
 

@@ -10,6 +10,7 @@
 #include "run.hpp"
 #include "status.hpp"
 #include "text.hpp"
+#include "watch.hpp"
 
 namespace redlock::cli {
 namespace {
@@ -25,7 +26,25 @@ int print(const Report& report, const Arguments& arguments) {
     return print(arguments.json ? to_json(report) : to_table(report));
 }
 
+int release_from(const std::string& holder, const Arguments& arguments) {
+    const Client client = arguments.make_client();
+    if (client.force_release(arguments.name, holder)) {
+        return print(printable("released " + arguments.name + " from " + holder) +
+                     ", which finds out at its next renewal\n");
+    }
+    std::string news = "released nothing: " + arguments.name + " is not held by " + holder;
+    try {
+        const std::string state = obstacle(client.inspect(arguments.name));
+        news += "; it is " + (state.empty() ? "free" : state);
+    } catch (const Error&) {
+        // The outcome is known, and stands without the detail.
+    }
+    tell(news);
+    return status::negative;
+}
+
 int release(const Arguments& arguments) {
+    if (arguments.holder) return release_from(*arguments.holder, arguments);
     if (!arguments.make_client().force_release(arguments.name)) {
         tell(arguments.name + " is not held");
         return status::negative;
@@ -52,6 +71,7 @@ int perform(const Arguments& arguments, char** argv) {
         case Action::run: return run(arguments, argv);
         case Action::list: return print(arguments.make_client().list(arguments.pattern), arguments);
         case Action::show: return print(arguments.make_client().inspect(arguments.name), arguments);
+        case Action::watch: return watch(arguments);
         case Action::release: return release(arguments);
         case Action::doctor: return doctor(arguments);
         case Action::print_text: break;

@@ -24,11 +24,13 @@ The text that starts every key.
 .BR REDLOCK_NAME ", " REDLOCK_TOKEN ", " REDLOCK_PERIOD
 Set for the command: its lock, its fencing token, and the start of its period in Unix seconds.
 .SH EXIT STATUS
+.B watch
+exits with 0 at SIGTERM or SIGHUP, or when its reader has gone.
 .B run
 exits with the command's status if it held the lock from start to end.
 Otherwise:
 .IP 1
-doctor found an error, or release found no hold.
+doctor found an error, or release found no hold, or none of the holder that it was given.
 .IP 64
 A bad option, name or URL.
 .IP 69
@@ -53,6 +55,8 @@ The command cannot be executed, or was not found.
 .EX
 redlock run backup \-\- ./backup.sh
 redlock run \-\-once\-per 1h \-\-busy\-status 0 report \-\- send\-report
+redlock watch \-\-json backup
+redlock release \-\-force \-\-holder 4121@web\-1 backup
 .EE
 .SH SEE ALSO
 .BR flock (1),

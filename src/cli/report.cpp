@@ -1,5 +1,8 @@
 #include "report.hpp"
 
+#include <algorithm>
+#include <array>
+#include <ctime>
 #include <utility>
 
 #include "duration.hpp"
@@ -46,11 +49,28 @@ std::string holders_of(const LockInfo& lock) {
            (others == 0 ? "" : " and " + std::to_string(others) + " more");
 }
 
+/// What the holder chose to ask for and to say. Quotes tell its note from the command's own words.
+std::string weight_and_note(const HolderInfo& holder) {
+    std::vector<std::string> parts;
+    if (holder.weight > 1) parts.push_back("weight " + std::to_string(holder.weight));
+    if (!holder.note.empty()) parts.push_back('"' + holder.note + '"');
+    return joined(parts, ", ");
+}
+
 std::string notes_on(const HolderInfo& holder) {
     std::vector<std::string> notes;
     if (holder.depth > 1) notes.push_back("depth " + std::to_string(holder.depth));
     if (holder.pooled) notes.emplace_back("pooled");
+    if (const std::string own = weight_and_note(holder); !own.empty()) notes.push_back(own);
     return joined(notes, ", ");
+}
+
+std::string utc_text(std::chrono::system_clock::time_point time) {
+    const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
+    std::tm parts{};
+    gmtime_r(&seconds, &parts);
+    std::array<char, 32> text{};
+    return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", &parts)};
 }
 
 std::string json_time(Time time) { return time ? std::to_string(time->count()) : "null"; }
@@ -69,13 +89,22 @@ std::string json_array(const std::vector<Item>& items, Convert convert) {
     return "[" + joined(parts, ",") + "]";
 }
 
+/// A JSON string cannot hold bytes that are not UTF-8, so such text is also given in hexadecimal.
+void add_exact_bytes(Members& members, const std::string& key, const std::string& text) {
+    if (utf8::repaired(text) != text) members.emplace_back(key, json_string(hexadecimal(text)));
+}
+
 std::string json_holder(const HolderInfo& holder) {
-    return json_object({{"label", json_string(holder.label)},
-                        {"age_ms", json_time(holder.age)},
-                        {"time_left_ms", json_time(holder.time_left)},
-                        {"depth", std::to_string(holder.depth)},
-                        {"pooled", holder.pooled ? "true" : "false"},
-                        {"servers", std::to_string(holder.servers)}});
+    Members members{{"label", json_string(holder.label)},
+                    {"age_ms", json_time(holder.age)},
+                    {"time_left_ms", json_time(holder.time_left)},
+                    {"depth", std::to_string(holder.depth)},
+                    {"pooled", holder.pooled ? "true" : "false"},
+                    {"servers", std::to_string(holder.servers)},
+                    {"note", json_string(holder.note)},
+                    {"weight", std::to_string(holder.weight)}};
+    add_exact_bytes(members, "note_hex", holder.note);
+    return json_object(members);
 }
 
 std::string json_lock(const LockInfo& lock) {
@@ -84,10 +113,10 @@ std::string json_lock(const LockInfo& lock) {
                     {"holders", json_array(lock.holders, json_holder)},
                     {"waiters", json_array(lock.waiters, json_string)},
                     {"permits", lock.permits == 0 ? "null" : std::to_string(lock.permits)},
-                    {"done_for_ms", json_time(lock.done_for)}};
-    if (utf8::repaired(lock.name) != lock.name) {
-        members.emplace_back("name_hex", json_string(hexadecimal(lock.name)));
-    }
+                    {"done_for_ms", json_time(lock.done_for)},
+                    {"server_time_ms", json_time(std::chrono::floor<std::chrono::milliseconds>(
+                                           lock.server_time.time_since_epoch()))}};
+    add_exact_bytes(members, "name_hex", lock.name);
     return json_object(members);
 }
 
@@ -137,9 +166,14 @@ std::string to_table(const std::vector<LockInfo>& locks) {
         } else {
             const HolderInfo& oldest = lock.holders.front();
             rows.push_back({lock.name, name_of(lock.kind), holders_of(lock), cell(oldest.age, "-"),
-                            cell(oldest.time_left, "forever"), waiters});
+                            cell(oldest.time_left, "forever"), waiters, weight_and_note(oldest)});
         }
     }
+    // The last column appears only when it has something to show.
+    const auto has_notes = [columns = rows.front().size()](const std::vector<std::string>& row) {
+        return row.size() > columns && !row.back().empty();
+    };
+    if (std::any_of(rows.begin(), rows.end(), has_notes)) rows.front().emplace_back("NOTES");
     return table(rows);
 }
 
@@ -151,6 +185,16 @@ std::string to_table(const std::vector<Finding>& findings) {
         if (!finding.mend.empty()) rows.push_back({"", "", "", "mend: " + finding.mend});
     }
     return table(rows);
+}
+
+std::string to_line(const LockInfo& lock) {
+    std::vector<std::string> holders;
+    for (const HolderInfo& holder : lock.holders) {
+        const std::string notes = weight_and_note(holder);
+        holders.push_back(label_of(holder) + (notes.empty() ? "" : " (" + notes + ")"));
+    }
+    const std::string state = holders.empty() ? obstacle(lock) : "held by " + joined(holders, ", ");
+    return utc_text(lock.server_time) + "  " + (state.empty() ? "free" : printable(state)) + "\n";
 }
 
 std::string to_json(const LockInfo& lock) { return json_lock(lock) + "\n"; }

@@ -5,13 +5,16 @@
 
 #include <redlock/inspection.hpp>
 
-// What `list`, `show` and `doctor` print. All of it is safe on a terminal.
+// What `list`, `show`, `watch` and `doctor` print. All of it is safe on a terminal.
 
 namespace redlock::cli {
 
 std::string to_table(const LockInfo& lock);
 std::string to_table(const std::vector<LockInfo>& locks);
 std::string to_table(const std::vector<Finding>& findings);
+
+/// The time and every holder, on one line.
+std::string to_line(const LockInfo& lock);
 
 std::string to_json(const LockInfo& lock);
 std::string to_json(const std::vector<LockInfo>& locks);

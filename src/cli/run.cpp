@@ -80,9 +80,16 @@ private:
         return client_.once_for(name_, memory, on_crash(), options_.lock);
     }
 
+    [[nodiscard]] Acquirable permits(std::size_t count) const {
+        const Semaphore semaphore = client_.semaphore(name_, count, options_.lock);
+        // A count of 0 pauses a run of any weight, but `weighted` refuses a weight above the count.
+        if (options_.is_paused()) return semaphore;
+        return semaphore.weighted(options_.weight);
+    }
+
     [[nodiscard]] Acquirable lock() const {
         if (options_.shared) return client_.shared_mutex(name_, options_.lock).readers();
-        if (options_.permits) return client_.semaphore(name_, *options_.permits, options_.lock);
+        if (options_.permits) return permits(*options_.permits);
         if (options_.period) return once_per(*options_.period);
         if (options_.memory) return once_for(*options_.memory);
         return client_.mutex(name_, options_.lock);

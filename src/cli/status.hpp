@@ -4,7 +4,7 @@
 namespace redlock::cli::status {
 
 constexpr int ok = 0;
-constexpr int negative = 1;  ///< `doctor` found an error, or `release` found no hold.
+constexpr int negative = 1;  ///< `doctor` found an error, or `release` removed no hold.
 constexpr int usage = 64;
 constexpr int unavailable = 69;
 constexpr int system_error = 71;

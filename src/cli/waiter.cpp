@@ -117,8 +117,8 @@ Lease Waiter::attempt(const Acquirable& lock, Instant deadline) {
         const LockInfo seen = look().value_or(LockInfo{});
         next_look = Clock::now() + look_interval;
         done = is_done_until(seen, deadline);
-        if (announces_ && !done && !obstacle(seen).empty() && !settled()) {
-            tell("waiting for " + arguments_.name + ", which is " + obstacle(seen));
+        if (announces_ && !done && !obstacle_in(seen).empty() && !settled()) {
+            tell("waiting for " + arguments_.name + ", which is " + obstacle_in(seen));
             announces_ = false;
         }
     }
@@ -157,7 +157,11 @@ std::optional<LockInfo> Waiter::look() const {
     }
 }
 
-std::string Waiter::why_busy() const { return obstacle(look().value_or(LockInfo{})); }
+std::string Waiter::obstacle_in(const LockInfo& lock) const {
+    return options_.is_paused() ? "closed to this run by --permits 0" : obstacle(lock);
+}
+
+std::string Waiter::why_busy() const { return obstacle_in(look().value_or(LockInfo{})); }
 
 void Waiter::await_release() {
     const Instant limit = after(job_patience);

@@ -33,6 +33,7 @@ private:
     Lease attempt(const Acquirable& lock, Clock::time_point deadline);
     [[nodiscard]] Clock::duration time_to_imminent_period(std::chrono::milliseconds period) const;
     [[nodiscard]] bool is_done_until(const LockInfo& lock, Clock::time_point deadline) const;
+    [[nodiscard]] std::string obstacle_in(const LockInfo& lock) const;
     [[nodiscard]] bool refusal_stands(bool after_outage) const;
     /// Empty if Redis cannot be asked; the acquire reports what is wrong.
     [[nodiscard]] std::optional<LockInfo> look() const;

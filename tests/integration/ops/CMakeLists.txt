@@ -1,7 +1,8 @@
 redlock_add_test(inspection_test inspection_test.cpp diagnosis_test.cpp)
 
 if(TARGET redlock_cli)
-    redlock_add_test(command_test command_test.cpp run_test.cpp text_test.cpp FILTERS Jobs.*)
+    redlock_add_test(command_test command_test.cpp command_watch_test.cpp run_test.cpp text_test.cpp
+        FILTERS Jobs.*)
     target_link_libraries(command_test PRIVATE redlock_cli_text)
     target_compile_definitions(command_test PRIVATE REDLOCK_COMMAND="$<TARGET_FILE:redlock_cli>"
         REDLOCK_COMMAND_MANUAL="${PROJECT_SOURCE_DIR}/docs/command.md")

@@ -26,12 +26,22 @@ TEST_F(Usage, MistakesAreNamed) {
         {{"show", ""}, "name"},
         {{"show", "a", "b"}, "too many arguments"},
         {{"release", "a"}, "needs --force"},
+        {{"release", "--holder", "1@a", "a"}, "--force --holder PID@HOST NAME"},
+        {{"release", "--force", "--holder", "", "a"}, "--holder needs PID@HOST"},
+        {{"release", "--force", "--holder", "4121", "a"}, "--holder needs PID@HOST"},
+        {{"release", "--force", "--holder", "4121@", "a"}, "--holder needs PID@HOST"},
+        {{"watch"}, "NAME is missing"},
         {{"run", "a"}, "NAME -- COMMAND"},
         {{"run", "--", "true"}, "NAME -- COMMAND"},
         {{"run", "a", "ls", "-l"}, "put -- before the command"},
         {{"run", "--wait", "soon", "a", "--", "true"}, "--wait needs a duration"},
         {{"run", "--lease", "0", "a", "--", "true"}, "lease"},
-        {{"run", "--permits", "0", "a", "--", "true"}, "from 1 to 1000000"},
+        {{"run", "--permits", "0", "a", "--", "true"}, "from 1 to 1000000, or 0 with --resizable"},
+        {{"run", "--weight", "2", "a", "--", "true"}, "--weight requires --permits"},
+        {{"run", "--resizable", "a", "--", "true"}, "--resizable requires --permits"},
+        {{"run", "--permits", "2", "--weight", "0", "a", "--", "true"}, "from 1 to 10000"},
+        {{"run", "--permits", "2", "--weight", "3", "a", "--", "true"}, "above the 2 permits"},
+        {{"run", "--note", std::string(257, 'x'), "a", "--", "true"}, "the limit is 256"},
         {{"run", "--shared", "--permits", "2", "a", "--", "true"}, "excludes"},
         {{"run", "--once-per", "1h", "--once-for", "1h", "a", "--", "true"}, "excludes"},
         {{"run", "--once-for", "0", "a", "--", "true"}, "the time to remember"},
@@ -54,6 +64,8 @@ TEST_F(Usage, PasswordsNeverPrint) {
                                      {"show", url},
                                      {"show", "a", url},
                                      {"doctor", url},
+                                     {"watch", url},
+                                     {"release", "--force", "--holder", url, "a"},
                                      {"run", url, "--", "true"},
                                      {"list", "--uri", url},
                                      {"list", "--uri=" + url},
@@ -77,6 +89,11 @@ TEST_F(Usage, PasswordsNeverPrint) {
     EXPECT_TRUE(ends(redlock({"list"}), 64, "%20"));
 }
 
+TEST_F(Usage, ALockMayBeNamedAfterAnotherKindOfUrl) {
+    EXPECT_TRUE(ends(redlock({"show", "ssh://git@example.com/app"}), 0, "not held"));
+    EXPECT_TRUE(ends(redlock({"list", "https://example.com/"}), 0, "NAME"));
+}
+
 TEST_F(Usage, EachKindOfFailureHasItsStatus) {
     const Port closed;
     EXPECT_TRUE(ends(redlock({"list", "--url", closed.address()}), 69, closed.address()));
@@ -96,7 +113,7 @@ TEST_F(Usage, TheManPageAndCompletionsHaveEveryOptionOfTheHelp) {
     const std::string options_in =
         " | sed 's/[\\]-/-/g; s/ -l / --/' | grep -oE -e '--[a-z][a-z-]+' | sort -u";
     const Finished help =
-        shell("for c in '' run list show release doctor; do $R $c --help; done" + options_in);
+        shell("for c in '' run list show watch release doctor; do $R $c --help; done" + options_in);
     ASSERT_TRUE(ends(help, 0, "--once-for\n"));
     for (const char* format : {"man", "bash", "zsh", "fish"}) {
         EXPECT_EQ(shell("$R --generate "s + format + options_in).output, help.output) << format;
@@ -156,6 +173,26 @@ TEST_F(Reports, NamesAndLabelsAreEscaped) {
     EXPECT_TRUE(ends(redlock({"release", "--force", "\x1b"}), 1, R"(\x1b is not held)"));
 }
 
+TEST_F(Reports, NotesAndWeightsAreShown) {
+    const std::string holding = "$R run --permits 5 --weight ' 3' --note 'batch 7' job -- $R ";
+    EXPECT_TRUE(ends(shell(holding + "list"), 0, "WAITERS  NOTES\n"));
+    EXPECT_TRUE(ends(shell(holding + "list"), 0, "  weight 3, \"batch 7\"\n"));
+    EXPECT_TRUE(ends(shell(holding + "show job"), 0, "  weight 3, \"batch 7\"\n"));
+    EXPECT_TRUE(ends(shell(holding + "show --json job"), 0, R"("note":"batch 7","weight":3})"));
+    EXPECT_TRUE(ends(shell("$R run --note= job -- $R list"), 0, "WAITERS\n"));
+}
+
+TEST_F(Reports, NotesAreEscaped) {
+    LockOptions noted;
+    noted.note = "\x1b[2J\n\"\xff\0"s;
+    const Lease lease = client.mutex("job", noted).acquire();
+    for (const char* script : {"$R list", "$R show job", "$R watch job | head -n 1"}) {
+        EXPECT_TRUE(ends(shell(script), 0, R"("\x1b[2J\x0a"\xff\x00")"));
+    }
+    EXPECT_TRUE(ends(shell("$R show --json job | jq -ac '.holders[0] | [.note, .note_hex]'"), 0,
+                     R"(["\u001b[2J\n\"\ufffd\u0000","1b5b324a0a22ff00"])"));
+}
+
 TEST_F(Reports, AServersMessageIsEscaped) {
     Proxy proxy{server.port()};
     // Redis repeats the name of a command that it does not know.
@@ -179,6 +216,19 @@ TEST_F(Reports, AForcedReleaseFreesTheLock) {
     EXPECT_TRUE(ends(redlock({"release", "--force", "job"}), 0, "released job"));
     EXPECT_TRUE(server.lock_keys().empty());
     EXPECT_TRUE(ends(redlock({"release", "--force", "job"}), 1, "not held"));
+}
+
+TEST_F(Reports, AReleaseFromOneHolderSparesAnyOther) {
+    const Lease lease = client.mutex("job").acquire();
+    const std::string label = client.inspect("job").holders.at(0).label;
+    EXPECT_TRUE(ends(redlock({"release", "--force", "--holder", "1@gone", "job"}), 1,
+                     "job is not held by 1@gone; it is held by " + label));
+    ASSERT_FALSE(server.lock_keys().empty());
+
+    const Command release{"release", "--force", "--holder", " " + label + " ", "job"};
+    EXPECT_TRUE(ends(redlock(release), 0, "released job from " + label + ","));
+    EXPECT_TRUE(server.lock_keys().empty());
+    EXPECT_TRUE(ends(redlock(release), 1, "it is free"));
 }
 
 TEST_F(Reports, DoctorFailsOnErrorsAlone) {

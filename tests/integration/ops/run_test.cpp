@@ -101,6 +101,21 @@ TEST_F(RunCommand, ReadersAndPermitsShareTheLock) {
     EXPECT_TRUE(ends(shell("$R run --permits 2 c -- $R run --permits 3 c -- true"), 78, ""));
 }
 
+TEST_F(RunCommand, AWeightTakesSeveralPermits) {
+    const Lease two = client.semaphore("job", 5).weighted(2).acquire();
+    EXPECT_TRUE(ends(shell("$R run --wait 0 --permits 5 --weight 3 job -- echo ran"), 0, "ran"));
+    EXPECT_TRUE(ends(shell("$R run --wait 0 --permits 5 --weight 4 job -- true"), 75, "busy"));
+}
+
+TEST_F(RunCommand, AResizableRunGoesByItsOwnCount) {
+    const std::string resizable = "$R run --wait 0 --resizable --permits ";
+    EXPECT_TRUE(ends(shell(resizable + "0 --weight 2 job -- true"), 75, "by --permits 0"));
+    const Lease permit = client.semaphore("job", 5).acquire();
+    EXPECT_TRUE(ends(shell("$R run --permits 2 job -- true"), 78, "--resizable"));
+    EXPECT_TRUE(ends(shell(resizable + "2 job -- echo ran"), 0, "ran"));
+    EXPECT_TRUE(ends(shell(resizable + "1 job -- true"), 75, "held by " + own_label()));
+}
+
 TEST_F(RunCommand, APeriodRunsOnce) {
     EXPECT_TRUE(ends(shell("$R run --once-per 366d job -- echo ran"), 0, "ran"));
     EXPECT_TRUE(ends(shell("$R run --once-per 366d job -- echo ran"), 75, "done for this period"));
