@@ -43,7 +43,7 @@ function(redlock_warnings target)
 endfunction()
 
 add_subdirectory(src)
-if(BUILD_SHARED_LIBS)
+if(BUILD_SHARED_LIBS AND NOT APPLE)
     target_link_options(redlock PRIVATE
         "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
 endif()

@@ -8,14 +8,16 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <thread>
+#include <system_error>
 #include <vector>
 
 #include "io/endpoint.hpp"
 #include "io/failure.hpp"
+#include "io/os_thread.hpp"
 #include "io/time.hpp"
 
-// All that the library asks of the operating system. A port is one file that defines it.
+// All that the library asks of the operating system. `os.cpp` defines it, and leaves what
+// differs between systems to a back end: see `os_backend.hpp`.
 
 namespace redlock::detail {
 
@@ -50,7 +52,8 @@ public:
     virtual std::ptrdiff_t receive(int socket, char* data, std::size_t size) noexcept = 0;
     /// Ends the connection even if a forked child, or a thread in `poll`, still refers to it.
     virtual void close_socket(int socket) noexcept = 0;
-    /// `Duration::max()` waits without limit.
+    /// `Duration::max()` waits without limit. Any other timeout is between zero and a day, and may
+    /// be rounded up to a millisecond.
     virtual int poll(pollfd* descriptors, std::size_t count, Duration timeout) noexcept = 0;
 
     virtual int open_bell(Bell& bell) noexcept = 0;
@@ -58,8 +61,9 @@ public:
     virtual int silence(Bell bell) noexcept = 0;
     virtual void close_bell(Bell bell) noexcept = 0;
 
-    /// The thread has all signals blocked, so the host's handlers never run on it.
-    virtual int start_thread(const char* name, std::function<void()> body, std::thread& thread) = 0;
+    /// The thread has all signals blocked, so the host's handlers never run on it. Its stack
+    /// has at least 2 MiB.
+    virtual int start_thread(const char* name, std::function<void()> body, OsThread& thread) = 0;
 
 protected:
     ~Os() = default;
@@ -101,11 +105,23 @@ public:
     ~Signal();
 
     void post() noexcept;
-    /// A cancellation point.
+    /// With glibc, a cancellation point.
     void wait();
 
 private:
-    sem_t semaphore_{};
+    struct Counter {
+        pthread_mutex_t mutex;
+        pthread_cond_t raised;
+        unsigned count;
+    };
+
+    void take();
+
+    // A back end uses one of them. With both here, no other file depends on which is built.
+    union {
+        sem_t semaphore_;
+        Counter counter_;
+    };
 };
 
 // The same on every system.
@@ -126,8 +142,8 @@ inline std::uint64_t os_random() {
     return value;
 }
 
-inline std::thread start_thread(const char* name, std::function<void()> body) {
-    std::thread thread;
+inline OsThread start_thread(const char* name, std::function<void()> body) {
+    OsThread thread;
     require(os().start_thread(name, std::move(body), thread), "start a thread");
     return thread;
 }

@@ -1,214 +1,50 @@
-#include "io/os.hpp"
+// The back end for Linux, with glibc or musl.
 
-#include <dlfcn.h>
-#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/eventfd.h>
-#include <sys/random.h>
 #include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
 
-#include <array>
-#include <atomic>
-#include <csignal>
-#include <cstring>
-#include <ctime>
-#include <memory>
+#include "io/os_backend.hpp"
 
 namespace redlock::detail {
-namespace {
+namespace backend {
 
-template <class Result>
-Result or_errno(Result result) {
-    return result < 0 ? -errno : result;
+const clockid_t boot_clock = CLOCK_BOOTTIME;
+const int keepalive_idle_option = TCP_KEEPIDLE;
+
+int open_socket(int family) noexcept {
+    return or_errno(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 }
 
-Duration read_clock(clockid_t clock) {
-    timespec now{};
-    clock_gettime(clock, &now);
-    return std::chrono::seconds{now.tv_sec} + Duration{now.tv_nsec};
+int poll(pollfd* descriptors, std::size_t count, Duration timeout) noexcept {
+    const timespec limit{timeout / 1s, (timeout % 1s).count()};
+    return or_errno(
+        ppoll(descriptors, count, timeout == Duration::max() ? nullptr : &limit, nullptr));
 }
 
-void set_option(int socket, int level, int option, int value) {
-    setsockopt(socket, level, option, &value, sizeof value);
+int open_bell(Os::Bell& bell) noexcept {
+    return bell.heard = bell.rung = or_errno(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
 }
 
-sockaddr_storage unpacked(const Address& address) {
-    sockaddr_storage storage{};
-    std::memcpy(&storage, address.data(), address.size());
-    return storage;
+int ring(Os::Bell bell) noexcept { return or_errno(eventfd_write(bell.rung, 1)); }
+
+int silence(Os::Bell bell) noexcept {
+    eventfd_t rings = 0;
+    return or_errno(eventfd_read(bell.heard, &rings));
 }
 
-int find_addresses(const Endpoint& endpoint, int flags, Addresses& found) {
-    addrinfo hints{};
-    hints.ai_socktype = SOCK_STREAM;
-    hints.ai_flags = flags | AI_NUMERICSERV;
-    addrinfo* first = nullptr;
-    const int error =
-        getaddrinfo(endpoint.host.c_str(), std::to_string(endpoint.port).c_str(), &hints, &first);
-    if (error != 0) return error;
-    const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned{first, freeaddrinfo};
-    for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
-        found.emplace_back(reinterpret_cast<const char*>(entry->ai_addr), entry->ai_addrlen);
-    }
-    return 0;
-}
+void name_this_thread(const char* name) noexcept { pthread_setname_np(pthread_self(), name); }
 
-class SignalsBlocked {
-public:
-    SignalsBlocked() {
-        sigset_t all;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &before_);
-    }
-    ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+}  // namespace backend
 
-private:
-    sigset_t before_{};
-};
-
-class Linux final : public Os {
-public:
-    Time now() noexcept override { return Time{read_clock(CLOCK_BOOTTIME)}; }
-    Millis wall_clock() noexcept override {
-        return std::chrono::floor<Millis>(read_clock(CLOCK_REALTIME));
-    }
-    int random(std::uint64_t& value) noexcept override {
-        return or_errno(getentropy(&value, sizeof value));
-    }
-
-    Addresses parse_address(const Endpoint& endpoint) override {
-        Addresses found;
-        if (endpoint.port != 0) {
-            find_addresses(endpoint, AI_NUMERICHOST, found);
-            return found;
-        }
-        sockaddr_un path{};
-        path.sun_family = AF_UNIX;
-        endpoint.host.copy(path.sun_path, sizeof path.sun_path - 1);
-        return {Address{reinterpret_cast<const char*>(&path), sizeof path}};
-    }
-    const char* look_up(const Endpoint& endpoint, Addresses& found) override {
-        const int error = find_addresses(endpoint, 0, found);
-        return error == 0 ? nullptr : gai_strerror(error);
-    }
-
-    int open_socket(const Address& address) noexcept override {
-        const int family = unpacked(address).ss_family;
-        const int made = or_errno(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-        if (made < 0 || family == AF_UNIX) return made;
-        set_option(made, IPPROTO_TCP, TCP_NODELAY, 1);
-        set_option(made, SOL_SOCKET, SO_KEEPALIVE, 1);
-        set_option(made, IPPROTO_TCP, TCP_KEEPIDLE, 15);
-        set_option(made, IPPROTO_TCP, TCP_KEEPINTVL, 5);
-        set_option(made, IPPROTO_TCP, TCP_KEEPCNT, 3);
-        return made;
-    }
-    int connect(int socket, const Address& address) noexcept override {
-        const sockaddr_storage target = unpacked(address);
-        const int result = or_errno(::connect(socket, reinterpret_cast<const sockaddr*>(&target),
-                                              static_cast<socklen_t>(address.size())));
-        return result == -EINPROGRESS ? 0 : result;
-    }
-    int connect_result(int socket) noexcept override {
-        int error = 0;
-        socklen_t size = sizeof error;
-        return getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size) < 0 ? -errno : -error;
-    }
-    std::ptrdiff_t send(int socket, const char* data, std::size_t size) noexcept override {
-        return or_errno(::send(socket, data, size, MSG_NOSIGNAL));
-    }
-    std::ptrdiff_t receive(int socket, char* data, std::size_t size) noexcept override {
-        return or_errno(recv(socket, data, size, 0));
-    }
-    void close_socket(int socket) noexcept override {
-        const Uninterruptible whole;
-        shutdown(socket, SHUT_RDWR);
-        close(socket);
-    }
-    int poll(pollfd* descriptors, std::size_t count, Duration timeout) noexcept override {
-        const timespec limit{timeout / 1s, (timeout % 1s).count()};
-        return or_errno(
-            ppoll(descriptors, count, timeout == Duration::max() ? nullptr : &limit, nullptr));
-    }
-
-    int open_bell(Bell& bell) noexcept override {
-        return bell.heard = bell.rung = or_errno(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
-    }
-    int ring(Bell bell) noexcept override {
-        const Uninterruptible whole;
-        return or_errno(eventfd_write(bell.rung, 1));
-    }
-    int silence(Bell bell) noexcept override {
-        eventfd_t rings = 0;
-        return or_errno(eventfd_read(bell.heard, &rings));
-    }
-    void close_bell(Bell bell) noexcept override { close(bell.heard); }
-
-    int start_thread(const char* name, std::function<void()> body, std::thread& thread) override {
-        const SignalsBlocked inherited_mask;
-        try {
-            thread = std::thread{[name, run = std::move(body)] {
-                pthread_setname_np(pthread_self(), name);
-                run();
-            }};
-            return 0;
-        } catch (const std::system_error& error) {
-            return -error.code().value();
-        }
-    }
-};
-
-// Neither needs a constructor or a destructor to run, so a static client may use them.
-Linux this_system;
-std::atomic<Os*> os_in_use{&this_system};
-
-std::atomic<unsigned> forks{0};
-
-}  // namespace
-
-Os& os() noexcept { return *os_in_use.load(std::memory_order_acquire); }
-
-void replace_os(Os& replacement) noexcept { os_in_use.store(&replacement); }
-
-Time BootClock::now() noexcept { return os().now(); }
-
-std::string process_label() {
-    std::array<char, 256> host{};
-    gethostname(host.data(), host.size() - 1);
-    return std::to_string(getpid()) + '@' + printable(host.data());
-}
-
-unsigned fork_generation() noexcept {
-    [[maybe_unused]] static const int registered =
-        pthread_atfork(nullptr, nullptr, [] { ++forks; });
-    return forks.load(std::memory_order_relaxed);
-}
-
-void stay_loaded() noexcept {
-    // No guarded static: a plugin's constructor holds the loader's lock, and may get here too.
-    static std::atomic<bool> pinned{false};
-    Dl_info self{};
-    if (pinned.exchange(true) || dladdr(&forks, &self) == 0) return;
-    // It fails for the main program, which is never unloaded.
-    if (dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) == nullptr) dlerror();
-}
-
-bool at_thread_end(void (*hook)(void*), void* value) noexcept {
-    static pthread_key_t key;
-    static const bool made = pthread_key_create(&key, hook) == 0;
-    return made && pthread_setspecific(key, value) == 0;
-}
-
-Signal::Signal() noexcept { sem_init(&semaphore_, 0, 0); }
+Signal::Signal() noexcept : semaphore_{} { sem_init(&semaphore_, 0, 0); }
 
 Signal::~Signal() { sem_destroy(&semaphore_); }
 
 void Signal::post() noexcept { sem_post(&semaphore_); }
 
-void Signal::wait() {
+void Signal::take() {
     while (sem_wait(&semaphore_) != 0) {
         // Interrupted by a signal handler.
     }

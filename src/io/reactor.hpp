@@ -173,7 +173,7 @@ private:
     Resolver resolver_{*this};
     const std::shared_ptr<WayBack> way_back_ = std::make_shared<WayBack>();
     std::optional<Worker> helper_;
-    std::thread thread_;
+    OsThread thread_;
 };
 
 }  // namespace redlock::detail

@@ -153,8 +153,12 @@ FileVersion version_of(const char* path) {
     struct stat file {};
     // A pipe can be read only once.
     if (::stat(path, &file) != 0 || !S_ISREG(file.st_mode)) return {};
-    return {static_cast<std::int64_t>(file.st_ino), file.st_size, file.st_ctim.tv_sec,
-            file.st_ctim.tv_nsec};
+#ifdef __APPLE__
+    const timespec changed = file.st_ctimespec;
+#else
+    const timespec changed = file.st_ctim;
+#endif
+    return {static_cast<std::int64_t>(file.st_ino), file.st_size, changed.tv_sec, changed.tv_nsec};
 }
 
 FileVersions versions_of(const TlsOptions& options) {

@@ -30,7 +30,7 @@ void Worker::stop() {
         queue_->stopping = true;
     }
     queue_->changed.notify_one();
-    thread_.get_id() == std::this_thread::get_id() ? thread_.detach() : thread_.join();
+    thread_.is_this_thread() ? thread_.detach() : thread_.join();
 }
 
 }  // namespace redlock::detail

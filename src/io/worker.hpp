@@ -4,8 +4,9 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <thread>
+
 #include <utility>
+#include "io/os_thread.hpp"
 
 namespace redlock::detail {
 
@@ -87,7 +88,7 @@ private:
     };
 
     std::shared_ptr<Queue> queue_ = std::make_shared<Queue>();
-    std::thread thread_;
+    OsThread thread_;
 };
 
 }  // namespace redlock::detail

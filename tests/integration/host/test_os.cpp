@@ -1,6 +1,7 @@
 #include "test_os.hpp"
 
 #include <cerrno>
+#include <thread>
 
 #include "faults.hpp"
 
@@ -155,7 +156,7 @@ void TestOs::close_bell(Bell bell) noexcept {
     real_.close_bell(bell);
 }
 
-int TestOs::start_thread(const char* name, std::function<void()> body, std::thread& thread) {
+int TestOs::start_thread(const char* name, std::function<void()> body, detail::OsThread& thread) {
     if (!Exposure::of_this_thread()) return real_.start_thread(name, std::move(body), thread);
     if (const int error = trouble(EAGAIN, 0, 0); error < 0) return error;
     const auto count_down = [](std::atomic<int>* threads) { --*threads; };

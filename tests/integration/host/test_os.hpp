@@ -56,7 +56,8 @@ public:
     int ring(Bell bell) noexcept override;
     int silence(Bell bell) noexcept override;
     void close_bell(Bell bell) noexcept override;
-    int start_thread(const char* name, std::function<void()> body, std::thread& thread) override;
+    int start_thread(const char* name, std::function<void()> body,
+                     detail::OsThread& thread) override;
 
 private:
     struct Name {
