@@ -11,7 +11,7 @@ set_target_properties(redlock_testing PROPERTIES
     EXPORT_NAME testing
     VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-if(BUILD_SHARED_LIBS)
+if(BUILD_SHARED_LIBS AND NOT APPLE)
     target_link_options(redlock_testing PRIVATE
         LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 endif()

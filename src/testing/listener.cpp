@@ -1,7 +1,7 @@
 #include "testing/listener.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -19,17 +19,27 @@ int checked(int result, const char* call) {
                             std::string{"redlock::testing::Server: "} + call};
 }
 
+std::array<int, 2> open_pipe() {
+    std::array<int, 2> ends{};
+    checked(::pipe(ends.data()), "pipe");
+    return ends;
+}
+
 }  // namespace
 
-Descriptor::Descriptor(int result, const char* call) : number_{checked(result, call)} {}
+Descriptor::Descriptor(int result, const char* call) : number_{checked(result, call)} {
+    ::fcntl(number_, F_SETFD, FD_CLOEXEC);
+    ::fcntl(number_, F_SETFL, O_NONBLOCK);
+}
 
 Descriptor::~Descriptor() { ::close(number_); }
 
 Listener::Listener(const std::string& path, Database& database)
     : database_{database},
-      socket_{::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "socket"},
-      interruption_{::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "eventfd"} {
-    sockaddr_un address{AF_UNIX, {}};
+      socket_{::socket(AF_UNIX, SOCK_STREAM, 0), "socket"},
+      interruption_{open_pipe()} {
+    sockaddr_un address{};
+    address.sun_family = AF_UNIX;
     if (path.size() >= sizeof address.sun_path) {
         throw std::system_error{make_error_code(std::errc::filename_too_long),
                                 "redlock::testing::Server: set a shorter TMPDIR for " + path};
@@ -53,7 +63,10 @@ void Listener::serve() {
     while (turn(-1)) continue;
 }
 
-void Listener::interrupt() const { ::eventfd_write(interruption_.get(), 1); }
+void Listener::interrupt() const {
+    // It fails only on a full pipe, which interrupts as well.
+    [[maybe_unused]] const ssize_t written = ::write(interruption_.writer.get(), "!", 1);
+}
 
 void Listener::serve_until(const std::function<bool()>& done, std::chrono::milliseconds limit) {
     using Clock = std::chrono::steady_clock;
@@ -76,7 +89,8 @@ bool Listener::hang_ups_seen() const {
 
 /// Waits once, and serves whoever is ready. False if it was interrupted.
 bool Listener::turn(int timeout_ms) {
-    std::vector<pollfd> watched{{interruption_.get(), POLLIN, 0}, {socket_.get(), POLLIN, 0}};
+    std::vector<pollfd> watched{{interruption_.reader.get(), POLLIN, 0},
+                                {socket_.get(), POLLIN, 0}};
     for (const auto& [socket, session, hung_up] : connections_) {
         const bool sends = !hung_up && (session.closing || !session.output.empty());
         watched.push_back({socket.get(), static_cast<short>(POLLIN | (sends ? POLLOUT : 0)), 0});
@@ -93,14 +107,13 @@ bool Listener::turn(int timeout_ms) {
         }
     }
     if (watched[1].revents != 0) accept_connections();
-    eventfd_t interruptions = 0;
-    return watched[0].revents == 0 || ::eventfd_read(interruption_.get(), &interruptions) != 0;
+    char interruption = 0;
+    return watched[0].revents == 0 || ::read(interruption_.reader.get(), &interruption, 1) != 1;
 }
 
 void Listener::accept_connections() {
     for (;;) {
-        const int accepted =
-            ::accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        const int accepted = ::accept(socket_.get(), nullptr, nullptr);
         if (accepted < 0) return;
         connections_.emplace_back(accepted);
     }

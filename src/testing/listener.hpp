@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <functional>
 #include <list>
@@ -12,7 +13,8 @@ namespace redlock::model {
 /// Owns a file descriptor.
 class Descriptor {
 public:
-    /// Takes a system call's result. Throws `std::system_error` if the call failed.
+    /// Takes a system call's result, and makes it non-blocking and close-on-exec. Throws
+    /// `std::system_error` if the call failed.
     Descriptor(int result, const char* call);
     Descriptor(const Descriptor&) = delete;
     Descriptor& operator=(const Descriptor&) = delete;
@@ -51,13 +53,20 @@ private:
         bool hung_up = false;  ///< The server has sent its last byte, and runs no more commands.
     };
 
+    struct Pipe {
+        explicit Pipe(std::array<int, 2> ends) : reader{ends[0], "pipe"}, writer{ends[1], "pipe"} {}
+
+        Descriptor reader;
+        Descriptor writer;
+    };
+
     bool turn(int timeout_ms);
     void accept_connections();
     bool exchange(Connection& connection);
 
     Database& database_;
     Descriptor socket_;
-    Descriptor interruption_;
+    Pipe interruption_;
     std::list<Connection> connections_;
 };
 
