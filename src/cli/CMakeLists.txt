@@ -6,6 +6,9 @@ redlock_warnings(redlock_cli_text)
 add_executable(redlock_cli
     arguments.cpp descendants.cpp guard.cpp job.cpp main.cpp manual.cpp report.cpp run.cpp
     signals.cpp waiter.cpp watch.cpp)
+target_sources(redlock_cli PRIVATE
+    $<IF:$<BOOL:${REDLOCK_POSIX}>,system_posix.cpp,system_linux.cpp>
+    $<IF:$<PLATFORM_ID:Darwin>,processes_macos.cpp,processes_proc.cpp>)
 set_target_properties(redlock_cli PROPERTIES OUTPUT_NAME redlock)
 target_link_libraries(redlock_cli PRIVATE
     redlock_cli_text redlock::redlock CLI11::CLI11 Threads::Threads)

@@ -2,25 +2,46 @@
 
 #include <sys/types.h>
 
+#include <chrono>
+#include <map>
+#include <optional>
+#include <utility>
 #include <vector>
 
-// The tree of processes, read from /proc. If that is missing, or is another PID namespace's, the
-// tree seems to be empty.
+#include "processes.hpp"
 
 namespace redlock::cli {
 
-struct Descendant {
-    pid_t pid = 0;
-    pid_t group = 0;
+/// Finds the processes that a command has started.
+///
+/// Where orphans can be adopted, they all stay below the `root` that adopts them. Elsewhere an
+/// orphan leaves the tree. It is then found only if it is in the command's group, or if `track` saw
+/// it while it had a parent.
+class Descendants {
+public:
+    /// Those in `spared`, and what is below them, are never found.
+    explicit Descendants(std::vector<Process> spared = {}) : spared_{std::move(spared)} {}
+
+    /// How often to call `track`. Empty where that is not needed.
+    static std::optional<std::chrono::milliseconds> tracking_interval();
+
+    void include_group(pid_t group) { group_ = group; }
+    /// Notes who is there now. Also call it before a signal that may make orphans.
+    void track(pid_t root);
+
+    std::vector<Process> find(pid_t root);
+    /// Whether any is still running of which `waitpid` in `root` may never tell.
+    bool any_unadopted(pid_t root);
+    /// Sends them SIGKILL, and looks again until it finds none that is new.
+    void kill_all(pid_t root);
+
+private:
+    [[nodiscard]] bool is_spared(const Process& process) const;
+    [[nodiscard]] bool is_known(const Process& process) const;
+
+    std::vector<Process> spared_;
+    std::optional<pid_t> group_;
+    std::map<pid_t, std::uint64_t> births_;  // Of those that the last search found.
 };
-
-/// All the processes below `root`, without those in `spared` and what is below them.
-std::vector<Descendant> descendants_of(pid_t root, const std::vector<Descendant>& spared = {});
-
-/// Sends them SIGKILL, and looks again until it finds none that is new.
-void kill_descendants(pid_t root, const std::vector<Descendant>& spared = {});
-
-/// Whether `pid` is a systemd from which this process descends.
-bool is_our_systemd(pid_t pid);
 
 }  // namespace redlock::cli

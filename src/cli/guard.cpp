@@ -1,8 +1,7 @@
 #include "guard.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
-#include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,6 +18,7 @@
 
 #include "descendants.hpp"
 #include "status.hpp"
+#include "system.hpp"
 #include "text.hpp"
 
 namespace redlock::cli {
@@ -27,6 +27,11 @@ namespace {
 using namespace std::chrono_literals;
 using Report = Guard::Report;
 
+/// The holder's one message: strings that each end with a NUL, and NULs after the last. Like a
+/// report it has a fixed size, because macOS has no Unix socket that keeps messages apart and also
+/// tells when its peer has gone.
+using Variables = std::array<char, 4096>;
+
 int checked(int result, const char* what) {
     if (result < 0) throw std::system_error{errno, std::generic_category(), what};
     return result;
@@ -34,13 +39,14 @@ int checked(int result, const char* what) {
 
 std::optional<Report> receive(int socket, int flags) {
     Report report;
-    return recv(socket, &report, sizeof report, flags) > 0 ? std::optional{report} : std::nullopt;
+    const bool whole = recv(socket, &report, sizeof report, flags) == ssize_t{sizeof report};
+    return whole ? std::optional{report} : std::nullopt;
 }
 
 /// Out of reach of `killall redlock` and `pkill -f redlock`.
 void rename_process(char** arguments) {
     constexpr std::string_view name = "lock-guard";
-    prctl(PR_SET_NAME, name.data());
+    set_program_name(name.data());
     char* end = arguments[0];
     for (char** word = arguments; *word == end; ++word) end += std::strlen(end) + 1;
     std::fill(arguments[0], end, '\0');
@@ -55,15 +61,15 @@ public:
 
     [[noreturn]] void run() noexcept {
         rename_process(launch_.own_arguments);
-        prctl(PR_SET_CHILD_SUBREAPER, 1);
-        std::array<char, 4096> variables{};
-        const ssize_t size = recv(socket_, variables.data(), variables.size(), 0);
-        if (size <= 0) _exit(0);
+        adopt_orphans();
+        Variables variables{};
+        const ssize_t size = recv(socket_, variables.data(), variables.size(), MSG_WAITALL);
+        if (size != ssize_t{sizeof variables}) _exit(0);
 
         const pid_t self = getpid();
-        const int signals = launch_.signals.open_descriptor();
+        const int signals = open_signal_queue(launch_.signals.awaited());
         command_ = signals < 0 ? -1 : fork();
-        if (command_ == 0) become_command(self, {variables.data(), static_cast<std::size_t>(size)});
+        if (command_ == 0) become_command(self, {variables.data(), variables.size()});
         command_ < 0 ? report({Report::Type::not_started, errno}) : watch(signals);
         _exit(0);
     }
@@ -77,7 +83,7 @@ private:
     // NOLINTBEGIN(concurrency-mt-unsafe): this process has one thread.
     void set_environment(const std::string& variables) const {
         std::istringstream entries{variables};
-        for (std::string entry; std::getline(entries, entry, '\0');) {
+        for (std::string entry; std::getline(entries, entry, '\0') && !entry.empty();) {
             const std::size_t equals = entry.find('=');
             if (equals == std::string::npos) {
                 unsetenv(entry.c_str());
@@ -96,7 +102,7 @@ private:
 
     [[noreturn]] void become_command(pid_t guard, const std::string& variables) const {
         setpgid(0, 0);
-        prctl(PR_SET_PDEATHSIG, SIGKILL);  // In case the guard is killed along with the holder.
+        die_with_parent();  // In case the guard is killed along with the holder.
         if (getppid() != guard) _exit(status::cannot_execute);
         if (launch_.passes_terminal) launch_.terminal.pass(launch_.holders_group, getpid());
         // Only now, so that the group exists before any signal is passed on to it.
@@ -125,26 +131,31 @@ private:
         return child == 0;
     }
 
-    void watch(int signals) const {
+    [[nodiscard]] bool any_left() { return reap() || descendants_.any_unadopted(getpid()); }
+
+    void watch(int signals) {
+        descendants_.include_group(command_);
+        const auto interval = Descendants::tracking_interval();
         std::array<pollfd, 2> sources{{{socket_, POLLIN, 0}, {signals, POLLIN, 0}}};
         do {
-            poll(sources.data(), sources.size(), -1);
+            poll_with_signals(sources.data(), sources.size(),
+                              interval ? static_cast<int>(interval->count()) : -1,
+                              launch_.signals.awaited());
+            descendants_.track(getpid());
             if (sources[0].revents != 0) return kill_all();
-            signalfd_siginfo signal{};
-            while (read(signals, &signal, sizeof signal) > 0) {
-                const auto number = static_cast<int>(signal.ssi_signo);
-                if (number == SIGCHLD || number == SIGCONT) continue;
-                report({Report::Type::signalled, number, static_cast<pid_t>(signal.ssi_pid)});
+            while (const auto signal = take_signal(signals)) {
+                if (signal->number == SIGCHLD || signal->number == SIGCONT) continue;
+                report({Report::Type::signalled, signal->number, signal->sender});
             }
-        } while (reap());
+        } while (any_left());
     }
 
-    void kill_all() const {
+    void kill_all() {
         launch_.terminal.pass(command_, launch_.holders_group);
         kill(-command_, SIGKILL);
         // A process can slip through one search by forking, and one of another user through all.
-        for (int search = 0; search < 100 && reap(); ++search) {
-            kill_descendants(getpid());
+        for (int search = 0; search < 100 && any_left(); ++search) {
+            descendants_.kill_all(getpid());
             std::this_thread::sleep_for(10ms);
         }
     }
@@ -153,14 +164,15 @@ private:
     const pid_t holder_;
     const int socket_;
     pid_t command_ = 0;
+    Descendants descendants_;
 };
 
 }  // namespace
 
 Guard::Guard(const Launch& launch) {
     std::array<int, 2> ends{};
-    checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()),
-            "cannot make a socket");
+    checked(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), "cannot make a socket");
+    for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
     socket_ = ends[0];
     const pid_t holder = getpid();
     pid_ = checked(fork(), "cannot start a process");
@@ -181,10 +193,11 @@ Guard::~Guard() {
 }
 
 pid_t Guard::start(const std::vector<std::string>& variables) const {
-    const std::string message = joined(variables, {"\0", 1});
+    Variables message{};
+    joined(variables, {"\0", 1}).copy(message.data(), message.size());
     send(socket_, message.data(), message.size(), MSG_NOSIGNAL);
     // A signal that the guard got before there was a command may be reported first.
-    while (const auto report = receive(socket_, 0)) {
+    while (const auto report = receive(socket_, MSG_WAITALL)) {
         if (report->type == Report::Type::started) return report->value;
         if (report->type == Report::Type::not_started) {
             throw std::system_error{report->value, std::generic_category(),

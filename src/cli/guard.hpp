@@ -23,8 +23,8 @@ struct Launch {
     bool passes_terminal;
 };
 
-/// A second process, `lock-guard`, which is the command's parent and adopts its orphans. So all
-/// that the command starts stays below it. It kills them all if the lock's holder dies, and ends by
+/// A second process, `lock-guard`, which is the command's parent and keeps track of all that the
+/// command starts: see `Descendants`. It kills them all if the lock's holder dies, and ends by
 /// itself once none is left. Make it before any thread or connection, so that it inherits none.
 class Guard {
 public:

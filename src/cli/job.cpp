@@ -1,13 +1,14 @@
 #include "job.hpp"
 
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <thread>
 #include <utility>
 
 #include "status.hpp"
+#include "system.hpp"
 #include "text.hpp"
 
 namespace redlock::cli {
@@ -21,10 +22,10 @@ bool is_job_control(int signal) {
     return signal == SIGTSTP || signal == SIGCONT || signal == SIGWINCH;
 }
 
-std::vector<Descendant> present_descendants() {
+std::vector<Process> present_descendants() {
     siginfo_t child{};
     const bool any = waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
-    return any ? descendants_of(getpid()) : std::vector<Descendant>{};
+    return any ? Descendants{}.find(getpid()) : std::vector<Process>{};
 }
 
 }  // namespace
@@ -33,10 +34,10 @@ Job::Job(const Signals& signals, std::vector<std::string> command, char** own_ar
     : signals_{signals},
       own_group_{getpgrp()},
       wants_terminal_{isatty(STDIN_FILENO) == 1 && isatty(STDOUT_FILENO) == 1},
-      inherited_{present_descendants()},
+      descendants_{present_descendants()},
       guard_{Launch{std::move(command), own_arguments, signals, terminal_, own_group_,
                     wants_terminal_}} {
-    prctl(PR_SET_CHILD_SUBREAPER, 1);  // To take over if the guard is killed.
+    adopt_orphans();  // To take over if the guard is killed.
 }
 
 Job::~Job() {
@@ -46,11 +47,19 @@ Job::~Job() {
 void Job::start(const std::vector<std::string>& variables) {
     command_ = guard_.start(variables);
     if (!started()) die_with_the_guard();
+    descendants_.include_group(command_);
 }
 
-Signal Job::wait() const { return signals_.wait(relay_.next_due()); }
+Signal Job::wait() const {
+    std::optional<Clock::time_point> until = relay_.next_due();
+    if (const auto interval = Descendants::tracking_interval()) {
+        until = std::min(until.value_or(Clock::time_point::max()), Clock::now() + *interval);
+    }
+    return signals_.wait(until);
+}
 
 std::optional<Job::End> Job::attend(Signal signal) {
+    descendants_.track(root());
     if (signal.number != SIGCHLD) note(signal, Relay::Receiver::holder);
     const int stop = read_reports();
     for (const int due : relay_.take_due(Clock::now())) forward(due);
@@ -86,10 +95,11 @@ int Job::read_reports() {
 // To the command, the guard is its parent. Killing that counts as a crash, with no release.
 void Job::die_with_the_guard() {
     if (started()) {
+        descendants_.track(getpid());
         terminal_.pass(command_, own_group_);
         kill(-command_, SIGKILL);
     }
-    kill_descendants(getpid(), inherited_);
+    descendants_.kill_all(getpid());
     kill(getpid(), SIGKILL);
     _exit(status::killed_by(SIGKILL));  // PID 1 is immune to that.
 }
@@ -120,7 +130,7 @@ void Job::follow_stop(int signal) {
     } else if (had_terminal || asked) {
         terminal_.pass(command_, own_group_);
         // Renewal is about to stop, and the terminal's signal has reached only one group.
-        for (const Descendant& each : descendants_of(root(), inherited_)) {
+        for (const Process& each : descendants_.find(root())) {
             if (each.group != command_ && kill(each.pid, SIGSTOP) == 0)
                 stopped_.push_back(each.pid);
         }
@@ -151,8 +161,9 @@ void Job::terminate(std::chrono::milliseconds grace) {
         if (!asked) kill(target, SIGTERM);
         kill(target, SIGCONT);
     };
+    descendants_.track(root());
     ask(-command_, group_asked);
-    for (const Descendant& each : descendants_of(root(), inherited_)) {
+    for (const Process& each : descendants_.find(root())) {
         if (each.group != command_) ask(each.pid, group_asked && reached_all_);
     }
     ask(root(), true);  // A guard that was stopped could not tell of the end.
@@ -160,7 +171,8 @@ void Job::terminate(std::chrono::milliseconds grace) {
     const auto all_gone = [this] {
         std::this_thread::sleep_for(10ms);
         read_reports();
-        return guard_.pid() == 0;
+        descendants_.track(root());
+        return guard_.pid() == 0 && !descendants_.any_unadopted(root());
     };
     for (const auto deadline = Clock::now() + grace; Clock::now() < deadline;) {
         if (all_gone()) return;
@@ -170,7 +182,7 @@ void Job::terminate(std::chrono::milliseconds grace) {
     do {
         kill(-command_, SIGKILL);
         if (!end_) kill(command_, SIGKILL);  // It may have left its group.
-        kill_descendants(root(), inherited_);
+        descendants_.kill_all(root());
     } while (!all_gone() && (!end_ || Clock::now() < deadline));
 }
 

@@ -54,7 +54,7 @@ private:
     /// Returns the signal that has stopped the command, or 0.
     int read_reports();
     void forward(int signal);
-    /// The process that has adopted the command's orphans.
+    /// The process below which the command is, and any orphans that were adopted.
     [[nodiscard]] pid_t root() const;
     void follow_stop(int signal);
     void record_end(int wait_status);
@@ -66,8 +66,8 @@ private:
     /// In a pipeline, a neighbour such as a pager may need the terminal. There the command gets it
     /// only once it tries to use it.
     bool wants_terminal_;
-    /// Children from before this program, such as a shell's `tee`.
-    std::vector<Descendant> inherited_;
+    /// Without the children from before this program, such as a shell's `tee`.
+    Descendants descendants_;
     Guard guard_;
     Relay relay_;
     pid_t command_ = 0;         // Also its group.

@@ -6,15 +6,12 @@
 #include <csignal>
 #include <optional>
 
+#include "system.hpp"
+
 namespace redlock::cli {
 
-struct Signal {
-    int number = SIGCHLD;
-    pid_t sender = 0;  ///< Zero for the kernel, and for a process outside this container.
-};
-
-/// Turns signals into values that the main thread waits for, so there are no handlers. Make it
-/// before any thread, as threads inherit its mask. A signal that was ignored, as SIGHUP is under
+/// Turns signals into values that the main thread waits for; at other times they are blocked. Make
+/// it before any thread, as threads inherit its mask. A signal that was ignored, as SIGHUP is under
 /// nohup, stays ignored.
 class Signals {
 public:
@@ -22,12 +19,12 @@ public:
 
     /// SIGCHLD means "look again": a child has changed, `wake()` was called, or the time is up.
     [[nodiscard]] Signal wait(std::optional<std::chrono::steady_clock::time_point> until) const;
-    /// A signalfd for the same signals, which does not block; -1 if there is none to be had.
-    [[nodiscard]] int open_descriptor() const;
+    [[nodiscard]] const sigset_t& awaited() const { return awaited_; }
     /// May be called from any thread.
     static void wake();
 
-    /// Restores the mask that this process started with. Safe between fork and exec.
+    /// Restores the mask and the actions that this process started with. Safe between fork and
+    /// exec.
     void restore() const;
 
     /// Sends `signal` to `target`, which is this process or 0 for its whole group, and takes its
@@ -38,6 +35,7 @@ public:
 private:
     sigset_t awaited_{};
     sigset_t original_{};
+    int queue_ = -1;  // Open until the process ends.
 };
 
 }  // namespace redlock::cli

@@ -1,0 +1,5 @@
+if(REDLOCK_POSIX AND TARGET redlock_cli)
+    redlock_add_test(tracking_test tracking_test.cpp)
+    target_compile_definitions(tracking_test PRIVATE REDLOCK_COMMAND="$<TARGET_FILE:redlock_cli>")
+    add_dependencies(tracking_test redlock_cli)
+endif()
