@@ -16,6 +16,8 @@
 #include <cstring>
 #include <ctime>
 #include <memory>
+#include <new>
+#include <utility>
 
 #include "io/os_backend.hpp"
 
@@ -179,6 +181,23 @@ std::atomic<Os*> os_in_use{&this_system};
 
 std::atomic<unsigned> forks{0};
 
+struct ThreadEnd {
+    void (*hook)(void*);
+    void* value;
+    bool put_off = false;
+};
+
+pthread_key_t thread_end_key;
+
+// With musl, the destructor of another key destroys the `thread_local` objects, and it may come
+// after this one. Setting the key again has this called once more, after all the others.
+void run_thread_end(void* argument) {
+    auto* const end = static_cast<ThreadEnd*>(argument);
+    if (!std::exchange(end->put_off, true) && pthread_setspecific(thread_end_key, end) == 0) return;
+    end->hook(end->value);
+    delete end;
+}
+
 }  // namespace
 
 Os& os() noexcept { return *os_in_use.load(std::memory_order_acquire); }
@@ -209,9 +228,11 @@ void stay_loaded() noexcept {
 }
 
 bool at_thread_end(void (*hook)(void*), void* value) noexcept {
-    static pthread_key_t key;
-    static const bool made = pthread_key_create(&key, hook) == 0;
-    return made && pthread_setspecific(key, value) == 0;
+    static const bool made = pthread_key_create(&thread_end_key, run_thread_end) == 0;
+    auto* const end = new (std::nothrow) ThreadEnd{hook, value};
+    if (made && end != nullptr && pthread_setspecific(thread_end_key, end) == 0) return true;
+    delete end;
+    return false;
 }
 
 void Signal::wait() {

@@ -81,7 +81,7 @@ unsigned fork_generation() noexcept;
 void stay_loaded() noexcept;
 
 /// Has `hook(value)` called when this thread ends, after its `thread_local` objects are gone.
-/// The hook must be the same in all calls. False if the system has no room for it.
+/// A thread can have one such hook at a time. False if the system has no room for it.
 bool at_thread_end(void (*hook)(void*), void* value) noexcept;
 
 /// Puts off `pthread_cancel` of this thread for as long as it exists.

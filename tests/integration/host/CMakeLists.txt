@@ -2,7 +2,7 @@
 add_library(host_plugin MODULE plugin.cpp)
 target_link_libraries(host_plugin PRIVATE redlock_objects)
 target_link_options(host_plugin PRIVATE
-    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/plugin.map")
+    "LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/plugin.map")
 redlock_warnings(host_plugin)
 
 add_executable(host_program program.cpp)

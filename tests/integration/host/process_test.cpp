@@ -1,7 +1,10 @@
 #include <pthread.h>
 
+#include <array>
 #include <cstdlib>
 #include <future>
+#include <mutex>
+#include <thread>
 
 #include "faults.hpp"
 #include "fixture.hpp"
@@ -83,6 +86,7 @@ protected:
     }
 };
 
+#ifdef __GLIBC__
 TEST_F(Cancel, AWaitingThreadEndsAndLeavesNothingBehind) {
     const Server server;
     const Client client{server.url()};
@@ -104,6 +108,24 @@ TEST_F(Cancel, AWaitingThreadEndsAndLeavesNothingBehind) {
         EXPECT_TRUE(server.lock_keys().empty());
     }
 }
+#else
+TEST_F(Cancel, AWaitingThreadFinishesItsCallFirst) {
+    const Server server;
+    const Client client{server.url()};
+    const Client rival{server.url()};
+    Lease held = rival.mutex("job").acquire();
+    ReleaseStatus status = ReleaseStatus::lost;
+    const PosixThread waiter{[&] {
+        status = client.mutex("job").acquire().release();
+        pthread_testcancel();
+    }};
+    EXPECT_TRUE(has_waiter(rival, "job"));
+    waiter.cancel();
+    held.release();
+    EXPECT_TRUE(waiter.join());
+    EXPECT_EQ(status, ReleaseStatus::released);
+}
+#endif
 
 TEST_F(Cancel, AGrantThatCrossesItIsReleased) {
     const Server server;
@@ -201,6 +223,28 @@ TEST(SmallStack, IsEnoughForAWholeClient) {
         };
         PosixThread{use, stack_size}.join();
     }
+}
+
+TEST(CallbackStack, HasRoomForAMegabyte) {
+    const Server server;
+    const Client client{server.url()};
+    std::promise<bool> held;
+    const auto pending = client.mutex("job").async_acquire(patience, [&](AcquireResult result) {
+        std::array<volatile char, 1U << 20U> filler;
+        for (volatile char& each : filler) each = 1;
+        held.set_value(result.get().held());
+    });
+    EXPECT_TRUE(held.get_future().get());
+}
+
+TEST(ThreadEnd, AThreadLocalGuardStillUnlocks) {
+    const Server server;
+    const Client client{server.url()};
+    Mutex mutex = client.mutex("job", renewed(1h));
+    // The library asks to hear of a thread's end before the C++ runtime does.
+    std::thread{[&] { const std::lock_guard first_use{mutex}; }}.join();
+    std::thread{[&] { thread_local const std::lock_guard guard{mutex}; }}.join();
+    EXPECT_TRUE(eventually([&] { return server.lock_keys().empty(); }));
 }
 
 TEST(OtherHiredis, IsRefusedWhenTheClientIsMade) {
