@@ -95,7 +95,7 @@ bool Listener::turn(int timeout_ms) {
         const bool sends = !hung_up && (session.closing || !session.output.empty());
         watched.push_back({socket.get(), static_cast<short>(POLLIN | (sends ? POLLOUT : 0)), 0});
     }
-    ::poll(watched.data(), watched.size(), timeout_ms);
+    ::poll(watched.data(), static_cast<nfds_t>(watched.size()), timeout_ms);
 
     auto connection = connections_.begin();
     for (std::size_t i = 2; i < watched.size(); ++i) {

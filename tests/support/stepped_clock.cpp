@@ -28,13 +28,13 @@ timespec stepped_now() {
 }  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved.
-extern "C" int gettimeofday(timeval* result, void* /*zone*/) noexcept {
+extern "C" int gettimeofday(timeval* result, void* /*zone*/) {
     const auto now = stepped_now();
     *result = {now.tv_sec, now.tv_nsec / 1000};
     return 0;
 }
 
-extern "C" time_t time(time_t* result) noexcept {
+extern "C" time_t time(time_t* result) {
     const auto seconds = stepped_now().tv_sec;
     if (result != nullptr) *result = seconds;
     return seconds;

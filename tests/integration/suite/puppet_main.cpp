@@ -25,21 +25,21 @@ std::atomic<long> seconds_suspended{0};
 
 // These three take the place of the C library's in the whole process.
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved.
-extern "C" int clock_gettime(clockid_t clock, timespec* now) noexcept {
+extern "C" int clock_gettime(clockid_t clock, timespec* now) {
     const auto result = static_cast<int>(syscall(SYS_clock_gettime, clock, now));
     if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE) now->tv_sec += wall_clock_error;
     if (clock == CLOCK_BOOTTIME) now->tv_sec += seconds_suspended;
     return result;
 }
 
-extern "C" int gettimeofday(timeval* now, void* /*zone*/) noexcept {
+extern "C" int gettimeofday(timeval* now, void* /*zone*/) {
     timespec exact{};
     const int result = clock_gettime(CLOCK_REALTIME, &exact);
     *now = {exact.tv_sec, exact.tv_nsec / 1000};
     return result;
 }
 
-extern "C" time_t time(time_t* copy) noexcept {
+extern "C" time_t time(time_t* copy) {
     timespec now{};
     clock_gettime(CLOCK_REALTIME, &now);
     if (copy != nullptr) *copy = now.tv_sec;

@@ -67,6 +67,7 @@ TEST_F(Quorum, ASplitVoteDoesNotWaitForFrozenServers) {
     EXPECT_LT(Clock::now(), end);
 }
 
+#ifdef __GLIBC__  // musl does not tell how much memory is in use.
 TEST_F(Quorum, WhatIsKeptForFrozenServersDoesNotGrowWithTheWork) {
     const auto heap = [] {
         return static_cast<long long>(mallinfo2().uordblks + mallinfo2().hblkhd);
@@ -83,6 +84,7 @@ TEST_F(Quorum, WhatIsKeptForFrozenServersDoesNotGrowWithTheWork) {
     // Keeping the commands for the two would take over 3 MB.
     EXPECT_TRUE(eventually([&] { return heap() - before < 700'000; }, promptly)) << heap() - before;
 }
+#endif
 
 TEST_F(Quorum, AMajorityDownIsUnavailableAndLeavesNoKeyOnTheRest) {
     for (const std::size_t index : Indices{0, 2, 4}) servers.server(index).kill();
