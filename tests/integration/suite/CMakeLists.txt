@@ -26,5 +26,7 @@ redlock_add_test(suite
     succession_test.cpp
     FILTERS ${filters})
 target_link_libraries(suite PRIVATE suite_any_lock)
-target_compile_definitions(suite PRIVATE REDLOCK_PUPPET="$<TARGET_FILE:suite_puppet>")
+# Set by file, so that the other objects are the same in every build directory.
+set_source_files_properties(puppet.cpp PROPERTIES
+    COMPILE_DEFINITIONS REDLOCK_PUPPET="$<TARGET_FILE:suite_puppet>")
 add_dependencies(suite suite_puppet)
