@@ -1,10 +1,14 @@
 cmake_minimum_required(VERSION 3.22)
+
+include(cmake/Version.cmake)
+redlock_read_version(redlock_version)
 project(redlock
-    VERSION 1.1.0
+    VERSION ${redlock_version}
     DESCRIPTION "Distributed locks on Redis for C++17"
     LANGUAGES CXX)
 
 include(GNUInstallDirs)
+include(cmake/Abi.cmake)
 
 find_package(Threads REQUIRED)
 include(cmake/RedlockHiredis.cmake)
@@ -13,11 +17,9 @@ if(NOT TARGET redlock::hiredis)
         "Debian and Ubuntu), or add its prefix to CMAKE_PREFIX_PATH.")
 endif()
 find_package(OpenSSL 1.1.1 QUIET)
-find_package(CLI11 CONFIG QUIET)
-find_package(prometheus-cpp CONFIG QUIET)
-include(cmake/RedlockLua.cmake)
 
 option(REDLOCK_TLS "Support rediss:// URLs, through OpenSSL" ${OpenSSL_FOUND})
+option(REDLOCK_BUILD_EXTRAS "Build the command and the components whose libraries are found" ON)
 option(REDLOCK_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(REDLOCK_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(REDLOCK_BUILD_BENCHMARKS "Build the benchmarks, with the tests" OFF)
@@ -26,6 +28,11 @@ option(REDLOCK_WERROR "Treat compiler warnings as errors" OFF)
 
 if(REDLOCK_TLS)
     find_package(OpenSSL 1.1.1 REQUIRED)
+endif()
+if(REDLOCK_BUILD_EXTRAS)
+    find_package(CLI11 CONFIG QUIET)
+    find_package(prometheus-cpp CONFIG QUIET)
+    include(cmake/RedlockLua.cmake)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -43,20 +50,16 @@ function(redlock_warnings target)
 endfunction()
 
 add_subdirectory(src)
-if(BUILD_SHARED_LIBS AND NOT APPLE)
-    target_link_options(redlock PRIVATE
-        "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
-endif()
 
 # A parent project builds the extras only if it uses or installs them.
 set(only_if_used "")
 if(NOT PROJECT_IS_TOP_LEVEL AND NOT REDLOCK_INSTALL)
     set(only_if_used EXCLUDE_FROM_ALL)
 endif()
-if(CLI11_FOUND)
+if(REDLOCK_BUILD_EXTRAS AND CLI11_FOUND)
     add_subdirectory(src/cli ${only_if_used})
 endif()
-if(prometheus-cpp_FOUND)
+if(REDLOCK_BUILD_EXTRAS AND prometheus-cpp_FOUND)
     add_subdirectory(src/prometheus ${only_if_used})
 endif()
 if(TARGET redlock::lua)

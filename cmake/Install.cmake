@@ -4,6 +4,12 @@ include(CMakePackageConfigHelpers)
 set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/redlock)
 get_target_property(REDLOCK_LIBRARY_TYPE redlock TYPE)
 
+# In a run path, the directory of the program or library that has it.
+set(origin "$ORIGIN")
+if(APPLE)
+    set(origin "@loader_path")
+endif()
+
 install(TARGETS redlock EXPORT redlock-targets)
 install(EXPORT redlock-targets NAMESPACE redlock:: DESTINATION ${config_dir})
 install(DIRECTORY include/redlock TYPE INCLUDE
@@ -13,7 +19,7 @@ install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/redlock)
 # Each has a targets file of its own, so that only those who ask for it need prometheus-cpp or Lua.
 function(redlock_install_component name)
     if(BUILD_SHARED_LIBS)
-        set_property(TARGET redlock_${name} APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+        set_property(TARGET redlock_${name} APPEND PROPERTY INSTALL_RPATH "${origin}")
     endif()
     install(TARGETS redlock_${name} EXPORT redlock-${name}-targets)
     install(EXPORT redlock-${name}-targets NAMESPACE redlock:: DESTINATION ${config_dir})
@@ -33,7 +39,7 @@ endif()
 if(TARGET redlock_cli)
     if(BUILD_SHARED_LIBS)
         file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-        set_property(TARGET redlock_cli APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+        set_property(TARGET redlock_cli APPEND PROPERTY INSTALL_RPATH "${origin}/${bin_to_lib}")
     endif()
     install(TARGETS redlock_cli)
     if(TARGET redlock_cli_manual)
@@ -48,6 +54,7 @@ endif()
 
 configure_package_config_file(cmake/redlock-config.cmake.in redlock-config.cmake
     INSTALL_DESTINATION ${config_dir} NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
+# A program written for one release builds with the later ones of that major version.
 write_basic_package_version_file(redlock-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES
     ${PROJECT_BINARY_DIR}/redlock-config.cmake
@@ -63,8 +70,11 @@ if(REDLOCK_LIBRARY_TYPE STREQUAL "STATIC_LIBRARY")
         string(APPEND pc_requires " libssl libcrypto")
     endif()
 endif()
-file(RELATIVE_PATH pc_include_dir
-    ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+# Paths start from a variable named prefix, since vcpkg rewrites that one when it moves the file.
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_PREFIX
+    BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig OUTPUT_VARIABLE pc_prefix)
+file(RELATIVE_PATH pc_include_dir ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+list(TRANSFORM CMAKE_DL_LIBS PREPEND -l OUTPUT_VARIABLE pc_dl)
 configure_file(cmake/redlock.pc.in redlock.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/redlock.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 

@@ -59,5 +59,5 @@ target_include_directories(redlock PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(redlock PRIVATE ${dependencies})
 target_compile_features(redlock PUBLIC cxx_std_17)
-set_target_properties(redlock PROPERTIES
-    LINKER_LANGUAGE CXX VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+set_target_properties(redlock PROPERTIES LINKER_LANGUAGE CXX)
+redlock_set_abi(redlock)

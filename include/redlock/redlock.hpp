@@ -15,4 +15,5 @@
 #include <redlock/semaphore.hpp>
 #include <redlock/shared_mutex.hpp>
 #include <redlock/striped_mutex.hpp>
+#include <redlock/version.hpp>
 #include <redlock/watch.hpp>

@@ -7,14 +7,8 @@ add_library(redlock_testing database.cpp listener.cpp server.cpp $<TARGET_OBJECT
 add_library(redlock::testing ALIAS redlock_testing)
 target_include_directories(redlock_testing PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(redlock_testing PUBLIC redlock::redlock PRIVATE redlock::lua Threads::Threads)
-set_target_properties(redlock_testing PROPERTIES
-    EXPORT_NAME testing
-    VERSION ${PROJECT_VERSION}
-    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-if(BUILD_SHARED_LIBS AND NOT APPLE)
-    target_link_options(redlock_testing PRIVATE
-        LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
-endif()
+set_target_properties(redlock_testing PROPERTIES EXPORT_NAME testing)
+redlock_set_abi(redlock_testing)
 
 foreach(target redlock_model redlock_testing)
     set_target_properties(${target} PROPERTIES

@@ -1,14 +1,8 @@
-# A user's project. Each of the variables tested below selects one way of getting redlock.
+# A user's project. It finds an installed redlock, or is added to a project that builds redlock.
 cmake_minimum_required(VERSION 3.22)
 project(consumer LANGUAGES CXX)
 
-if(FROM_DIRECTORY)
-    add_subdirectory(${FROM_DIRECTORY} redlock)
-elseif(FROM_GIT)
-    include(FetchContent)
-    FetchContent_Declare(redlock GIT_REPOSITORY ${FROM_GIT} GIT_TAG ${GIT_TAG})
-    FetchContent_MakeAvailable(redlock)
-else()
+if(PROJECT_IS_TOP_LEVEL)
     find_package(redlock 1.0 REQUIRED ${COMPONENTS})
     find_package(redlock 1.0 REQUIRED)  # A second search must do no harm.
 endif()

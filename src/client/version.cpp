@@ -1,0 +1,7 @@
+#include <redlock/version.hpp>
+
+namespace redlock {
+
+const char* version() noexcept { return REDLOCK_VERSION_STRING; }
+
+}  // namespace redlock
