@@ -8,8 +8,8 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 # ccache keeps the cache of the real home directory.
-export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$HOME/.cache}
-export HOME=$work CMAKE_GENERATOR=Ninja CCACHE_BASEDIR=$work
+export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$HOME/.cache} CCACHE_BASEDIR=$work
+export HOME=$work CMAKE_GENERATOR=Ninja
 
 # The copy has the changes that are not committed yet, so that they are tested too.
 git init --quiet --initial-branch=main redlock
