@@ -3,8 +3,10 @@
 # A block with an #include is a source file. Any other is the body of a function, and may use what
 # context.hpp declares. Blocks are joined into one unit for each standard.
 # The blocks of unit-tests.md together are one GoogleTest program, which is also run.
+# Those of tutorial.md are the files of a project, which tests/integration/package/run builds and runs.
 
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+list(FILTER pages EXCLUDE REGEX "/tutorial\\.md$")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 
 set(count 0)
