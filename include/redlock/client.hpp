@@ -99,7 +99,7 @@ public:
     bool force_release(std::string_view name) const;
     /// The same for the holds of one process alone, named by its `HolderInfo::label`. It does
     /// nothing, and returns false, if that process has none by now.
-    bool force_release(std::string_view name, std::string_view holder) const;
+    bool force_release_holder(std::string_view name, std::string_view holder) const;
     /// Checks whether the servers are fit to keep locks. Problems are findings, not exceptions.
     [[nodiscard]] std::vector<Finding> diagnose() const;
 

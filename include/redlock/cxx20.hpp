@@ -35,7 +35,7 @@ namespace detail {
 
     if (stop.stop_requested()) detail::throw_stopped();
     const auto box = std::make_shared<Mailbox>();
-    const PendingAcquire pending = lock.async_acquire(
+    const PendingAcquire pending = lock.async_acquire_with(
         wait,
         [box](AcquireResult result) {
             const std::lock_guard guard{box->mutex};
@@ -62,7 +62,7 @@ namespace detail {
 [[nodiscard]] inline std::stop_token stop_on_loss(const LeaseView& lease) {
     std::stop_source source;
     if (lease.held()) {
-        lease.on_lost([source]() mutable { source.request_stop(); }, Delivery::at_once);
+        lease.on_lost_at_once([source]() mutable { source.request_stop(); });
     } else {
         source.request_stop();
     }

@@ -62,8 +62,8 @@ enum class Severity { ok, warning, error };
 /// The result of one check of `Client::diagnose()`.
 struct Finding {
     Severity severity = Severity::ok;
-    /// "reach", "round trip", "rights", "eviction", "persistence", "replicas", "clock" or
-    /// "independence".
+    /// "reach", "round trip", "rights", "commands", "eviction", "persistence", "replicas", "clock"
+    /// or "independence".
     std::string check{};
     std::string server{};  ///< Empty if it concerns the whole deployment.
     std::string message{};

@@ -50,7 +50,8 @@ public:
     /// Runs `callback` once, on the client's callback thread, when the lease is lost or if it
     /// already is. None starts after the release. Any number may be registered.
     void on_lost(Callback<> callback) const;
-    void on_lost(Callback<> callback, Delivery delivery) const;
+    /// The same with `Delivery::at_once`, so that no other callback can hold it up.
+    void on_lost_at_once(Callback<> callback) const;
 
     /// For a script of your own that checks the hold as it writes: the lock's key on Redis, and
     /// the value that marks this hold there. Both are empty unless `held()`. `name` picks one of a
@@ -65,8 +66,7 @@ private:
 };
 
 namespace detail {
-/// `on_lost` with `Delivery::at_once`, for a callback that may be dropped once `waiter` has
-/// expired.
+/// `on_lost_at_once`, for a callback that may be dropped once `waiter` has expired.
 REDLOCK_API void tell_of_loss(const LeaseView& lease, std::weak_ptr<void> waiter,
                               Callback<> callback);
 }  // namespace detail
@@ -88,9 +88,7 @@ public:
         return view_.valid_until();
     }
     void on_lost(Callback<> callback) const { view_.on_lost(std::move(callback)); }
-    void on_lost(Callback<> callback, Delivery delivery) const {
-        view_.on_lost(std::move(callback), delivery);
-    }
+    void on_lost_at_once(Callback<> callback) const { view_.on_lost_at_once(std::move(callback)); }
     [[nodiscard]] std::string key(std::string_view name = {}) const { return view_.key(name); }
     [[nodiscard]] std::string owner(std::string_view name = {}) const { return view_.owner(name); }
     [[nodiscard]] LeaseView view() const noexcept { return view_; }

@@ -47,8 +47,8 @@ public:
 
     /// Returns at once, and uses no thread while it waits.
     [[nodiscard]] PendingAcquire async_acquire(Timeout wait, AcquireCallback callback) const;
-    [[nodiscard]] PendingAcquire async_acquire(Timeout wait, AcquireCallback callback,
-                                               const AsyncOptions& options) const;
+    [[nodiscard]] PendingAcquire async_acquire_with(Timeout wait, AcquireCallback callback,
+                                                    const AsyncOptions& options) const;
 
     /// Takes over the hold that `Lease::transfer()` made `claim` for, in any process. The lease has
     /// this object's options and a higher token. It is empty if the claim has expired or another

@@ -37,9 +37,9 @@ public:
                                                       AcquireCallback callback) const {
         return readers_.async_acquire(wait, std::move(callback));
     }
-    [[nodiscard]] PendingAcquire async_acquire_shared(Timeout wait, AcquireCallback callback,
-                                                      const AsyncOptions& options) const {
-        return readers_.async_acquire(wait, std::move(callback), options);
+    [[nodiscard]] PendingAcquire async_acquire_shared_with(Timeout wait, AcquireCallback callback,
+                                                           const AsyncOptions& options) const {
+        return readers_.async_acquire_with(wait, std::move(callback), options);
     }
 
     /// Turns a write lease of this name into a read lease, with no writer in between. Readers at

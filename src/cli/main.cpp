@@ -28,7 +28,7 @@ int print(const Report& report, const Arguments& arguments) {
 
 int release_from(const std::string& holder, const Arguments& arguments) {
     const Client client = arguments.make_client();
-    if (client.force_release(arguments.name, holder)) {
+    if (client.force_release_holder(arguments.name, holder)) {
         return print(printable("released " + arguments.name + " from " + holder) +
                      ", which finds out at its next renewal\n");
     }

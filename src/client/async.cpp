@@ -60,11 +60,11 @@ struct AsyncCall final : Ticket, Job {
 using detail::AsyncCall;
 
 PendingAcquire Acquirable::async_acquire(Timeout wait, AcquireCallback callback) const {
-    return async_acquire(wait, std::move(callback), AsyncOptions());
+    return async_acquire_with(wait, std::move(callback), AsyncOptions());
 }
 
-PendingAcquire Acquirable::async_acquire(Timeout wait, AcquireCallback callback,
-                                         const AsyncOptions& options) const {
+PendingAcquire Acquirable::async_acquire_with(Timeout wait, AcquireCallback callback,
+                                              const AsyncOptions& options) const {
     detail::Core& core = *handle_.target->core;
     core.check_process();
     if (!callback) throw Error{Errc::invalid_argument, "async_acquire needs a callback"};

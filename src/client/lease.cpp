@@ -67,11 +67,11 @@ std::chrono::steady_clock::time_point LeaseView::valid_until() const noexcept {
 }
 
 void LeaseView::on_lost(Callback<> callback) const {
-    on_lost(std::move(callback), Delivery::in_turn);
+    if (callback && usable(state_)) state_->on_lost(std::move(callback), Delivery::in_turn);
 }
 
-void LeaseView::on_lost(Callback<> callback, Delivery delivery) const {
-    if (callback && usable(state_)) state_->on_lost(std::move(callback), delivery);
+void LeaseView::on_lost_at_once(Callback<> callback) const {
+    if (callback && usable(state_)) state_->on_lost(std::move(callback), Delivery::at_once);
 }
 
 void detail::tell_of_loss(const LeaseView& lease, std::weak_ptr<void> waiter, Callback<> callback) {

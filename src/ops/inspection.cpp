@@ -181,7 +181,7 @@ std::vector<LockInfo> Client::list(std::string_view pattern) const {
 
 bool Client::force_release(std::string_view name) const { return clear(*core_, name, {}); }
 
-bool Client::force_release(std::string_view name, std::string_view holder) const {
+bool Client::force_release_holder(std::string_view name, std::string_view holder) const {
     return clear(*core_, name, checked_holder(holder));
 }
 

@@ -49,7 +49,8 @@ struct InitiateAcquire {
         };
         const AsyncOptions for_a_loop{Delivery::at_once, true, true};
         reporting_errors(
-            *operation, [&] { operation->keep(lock.async_acquire(wait, on_result, for_a_loop)); },
+            *operation,
+            [&] { operation->keep(lock.async_acquire_with(wait, on_result, for_a_loop)); },
             Lease{});
     }
 };

@@ -247,7 +247,8 @@ std::string watch(State& state, const Fields& fields) {
 std::string force_holder(State& state, const Fields& fields) {
     const std::string& name = fields.text("name");
     const std::string label = state.client.inspect(name).holders.at(0).label;
-    return state.client.force_release(name, fields.text("pid") + label.substr(label.find('@')))
+    return state.client.force_release_holder(name,
+                                             fields.text("pid") + label.substr(label.find('@')))
                ? "yes"
                : "no";
 }

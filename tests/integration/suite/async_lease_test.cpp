@@ -100,7 +100,7 @@ TEST(AsyncLease, AWaitEndsAtItsDeadlineIfAskedTo) {
     punctual.end_at_deadline = true;
     const auto outcome = [&](const Acquirable& lock, std::chrono::milliseconds wait) {
         Answer<AcquireResult> answer;
-        const auto pending = lock.async_acquire(wait, answer.callback(), punctual);
+        const auto pending = lock.async_acquire_with(wait, answer.callback(), punctual);
         return answer.get();
     };
     EXPECT_TRUE(outcome(client.mutex("free"), 0ms).get().held());
@@ -118,16 +118,15 @@ TEST(AsyncLease, AWaitEndsAtItsDeadlineIfAskedTo) {
 
 TEST_F(OneServer, WorkInsideAnAcquireCallbackHearsOfItsOwnLoss) {
     Answer<bool> heard;
-    const auto pending =
-        mine(Kind::mutex, renewed(short_lease))
-            .leases()
-            .async_acquire(patience, [&](AcquireResult result) {
-                const Lease lease = result.get();
-                Answer<bool> lost;
-                lease.on_lost([tell = lost.callback()] { tell(true); }, Delivery::at_once);
-                delete_key(Kind::mutex);
-                heard.callback()(lost.get());
-            });
+    const auto pending = mine(Kind::mutex, renewed(short_lease))
+                             .leases()
+                             .async_acquire(patience, [&](AcquireResult result) {
+                                 const Lease lease = result.get();
+                                 Answer<bool> lost;
+                                 lease.on_lost_at_once([tell = lost.callback()] { tell(true); });
+                                 delete_key(Kind::mutex);
+                                 heard.callback()(lost.get());
+                             });
     EXPECT_TRUE(heard.get());
 }
 
@@ -142,7 +141,7 @@ TEST_F(OneServer, LossCallbacksThatAskForItRunWhateverTheOthersDo) {
             ++inside;
             met += eventually([&] { return inside == count; }) ? 1 : 0;
         };
-        leases.back().on_lost(meet_the_others, Delivery::at_once);
+        leases.back().on_lost_at_once(meet_the_others);
     }
     EXPECT_TRUE(eventually([&] { return inside == count; }));
     leases.clear();  // Each release waits for its callback.

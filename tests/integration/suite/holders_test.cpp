@@ -153,10 +153,10 @@ TEST_P(EveryKind, AForcedReleaseOfOneHolderLeavesAnothersHold) {
     const auto hold = lock.take();
     const std::string& held = lock.names().back();
     const std::string label = other.inspect(held).holders.at(0).label;
-    EXPECT_FALSE(other.force_release(held, '1' + label));
-    EXPECT_FALSE(other.force_release(held, label + 'x'));
+    EXPECT_FALSE(other.force_release_holder(held, '1' + label));
+    EXPECT_FALSE(other.force_release_holder(held, label + 'x'));
     EXPECT_EQ(other.inspect(held).holders.size(), 1U);
-    EXPECT_TRUE(other.force_release(held, ' ' + label + '\n'));
+    EXPECT_TRUE(other.force_release_holder(held, ' ' + label + '\n'));
     EXPECT_TRUE(other.mutex(held).try_acquire_for(promptly).held());
 }
 
@@ -167,16 +167,16 @@ TEST_F(OneServer, AForcedReleaseOfOneHolderFreesOnlyItsPermits) {
     const std::string label = client.inspect(name).holders.at(0).label;
     const std::string key = "lock:" + name;
     servers.command(key, {"ZADD", key, "99999999999999", "redlock1 ab:1 5 7@Web-1 -"});
-    EXPECT_TRUE(other.force_release(name, label));
+    EXPECT_TRUE(other.force_release_holder(name, label));
     EXPECT_TRUE(is_free(vendor.weighted(4)));
     EXPECT_FALSE(is_free(vendor.weighted(5)));
-    EXPECT_TRUE(other.force_release(name, "7@WEB-1"));
+    EXPECT_TRUE(other.force_release_holder(name, "7@WEB-1"));
 
     servers.command(key, {"SET", key, "another library's"});
-    EXPECT_FALSE(other.force_release(name, label));
+    EXPECT_FALSE(other.force_release_holder(name, label));
     for (const char* wrong : {"", "web-1", "@web-1", "7", "7@web 1"}) {
         EXPECT_TRUE(fails_with(Errc::invalid_argument, "4121@web-1",
-                               [&] { other.force_release(name, wrong); }));
+                               [&] { other.force_release_holder(name, wrong); }));
     }
     EXPECT_TRUE(other.force_release(name));
 }
