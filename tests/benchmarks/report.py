@@ -82,7 +82,7 @@ def chart(figures: Sequence[Figure]) -> str:
         '<g font-family="sans-serif" font-size="13" fill="#222">',
         '<rect width="100%" height="100%" fill="#fff"/>',
         '<text x="16" y="24" font-size="16">Acquisitions a second, over the baseline</text>',
-        text(16, 44, "Bar: median. Black line: range. Orange mark: target. Logarithmic scale."),
+        text(16, 44, "Bar: median. Black line: range. Logarithmic scale."),
     ]
     for tick in ticks:
         parts.append(line(f"M{x(tick)} {top}V{bottom}", "#888" if tick == 1 else "#ddd", 1))
@@ -90,12 +90,10 @@ def chart(figures: Sequence[Figure]) -> str:
     for index, bar in enumerate(bars):
         y = top + step * index + step // 2
         median = statistics.median(bar.samples)
-        goal = bar.target.bound if bar.target else 1
         parts += [
             text(left - 10, y + 4, bar.work, "end"),
             line(f"M{x(1)} {y}H{x(median)}", "#6fa8dc", 16),
             line(f"M{x(min(bar.samples))} {y}H{x(max(bar.samples))}", "#222", 2),
-            line(f"M{x(goal)} {y - 11}v22", "#e07000", 2),
-            text(x(max(1, goal, *bar.samples)) + 8, y + 4, f"{rounded(median)} x"),
+            text(x(max(1, *bar.samples)) + 8, y + 4, f"{rounded(median)} x"),
         ]
     return "\n".join([*parts, "</g></svg>", ""])
