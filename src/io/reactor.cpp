@@ -14,6 +14,10 @@ constexpr Duration longest_lead = 100ms;
 /// The timeout of `poll()` stands still while the machine is suspended, and leases do not.
 constexpr Duration longest_sleep = 1s;
 
+/// The server should not stand idle while the I/O thread wakes a crowd of callers. So once this
+/// many calls wait for that thread to send their commands, the last caller sends them.
+constexpr unsigned batch_of_calls = 16;
+
 /// Keeps a thread from spinning while `poll()`, or every allocation, fails.
 constexpr Duration pause_after_fault = 1ms;
 
@@ -81,7 +85,10 @@ void Reactor::unlock() noexcept {
 
 // With other callers about, the I/O thread sends for all of them in one packet.
 void Reactor::send_if_alone() noexcept {
-    if (callers_ > 0 || !for_sockets_.needs_service) return;
+    if (callers_ == 0 && for_sockets_.needs_service) send();
+}
+
+void Reactor::send() noexcept {
     const Uninterruptible whole;
     attempt([this] { flush(); });
     for (const auto& entry : sockets_) {
@@ -92,6 +99,7 @@ void Reactor::send_if_alone() noexcept {
 
 void Reactor::wait(Sleeper& sleeper) {
     if (!sleeper.woken_ && leader_ == nullptr && callers_ == 1) lead(sleeper);
+    if (for_sockets_.needs_service && ++unsent_calls_ >= batch_of_calls) send();
     const bool must_sleep = !std::exchange(sleeper.woken_, false);
     sleeper.asleep_ = must_sleep;
     if (must_sleep) thread_should_watch_ = true;
@@ -166,6 +174,7 @@ bool Reactor::read_ahead() {
 }
 
 void Reactor::flush() {
+    unsent_calls_ = 0;
     while (std::exchange(for_sockets_.needs_service, false)) {
         // By index, because a failure may dial a new socket.
         for (std::size_t i = 0; i < sockets_.size(); ++i) {  // NOLINT(modernize-loop-convert)

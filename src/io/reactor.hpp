@@ -142,6 +142,7 @@ private:
     void leave() noexcept;
     void unlock() noexcept;
     void send_if_alone() noexcept;
+    void send() noexcept;
     void wait(Sleeper& sleeper);
     void serve();
     void lead(Sleeper& sleeper);
@@ -154,6 +155,7 @@ private:
     std::atomic<int> callers_{0};
     std::vector<std::weak_ptr<Socket>> sockets_;
     Socket::Shared for_sockets_;
+    unsigned unsent_calls_ = 0;
     // Woken after unlocking, or they would wake into the mutex.
     Sleeper* first_to_wake_ = nullptr;
     Sleeper** last_to_wake_ = &first_to_wake_;
