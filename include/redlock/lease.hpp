@@ -54,7 +54,7 @@ public:
     void on_lost_at_once(Callback<> callback) const;
 
     /// For a script of your own that checks the hold as it writes: the lock's key on Redis, and
-    /// the value that marks this hold there. Both are empty unless `held()`. `name` picks one of a
+    /// the value that marks this hold there. That is empty unless `held()`. `name` picks one of a
     /// `MultiMutex`'s names in place of the first. They throw `invalid_argument` on a quorum, where
     /// no one server decides.
     [[nodiscard]] std::string key(std::string_view name = {}) const;

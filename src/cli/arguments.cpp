@@ -125,6 +125,13 @@ public:
         const auto dashes = std::find(words.begin(), words.end(), "--");
         std::vector<std::string> tail(dashes == words.end() ? dashes : dashes + 1, words.end());
         words.erase(dashes, words.end());
+        // Any text is a note, so one that was left out would swallow the next option.
+        const auto swallows = [](const std::string& word, const std::string& next) {
+            return word == "--note" && next.rfind("--", 0) == 0;
+        };
+        if (std::adjacent_find(words.begin(), words.end(), swallows) != words.end()) {
+            refuse("--note needs a text; write --note=TEXT for one that starts with --");
+        }
         // CLI11 would take the word after an empty --note="$TEXT" for the note.
         if (const auto empty = std::find(words.begin(), words.end(), "--note=");
             empty != words.end()) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
+#include <iomanip>
+#include <sstream>
 #include <utility>
 
 #include "duration.hpp"
@@ -53,7 +55,9 @@ std::string holders_of(const LockInfo& lock) {
 std::string weight_and_note(const HolderInfo& holder) {
     std::vector<std::string> parts;
     if (holder.weight > 1) parts.push_back("weight " + std::to_string(holder.weight));
-    if (!holder.note.empty()) parts.push_back('"' + holder.note + '"');
+    std::ostringstream note;
+    note << std::quoted(holder.note);
+    if (!holder.note.empty()) parts.push_back(note.str());
     return joined(parts, ", ");
 }
 

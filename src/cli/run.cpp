@@ -81,10 +81,7 @@ private:
     }
 
     [[nodiscard]] Acquirable permits(std::size_t count) const {
-        const Semaphore semaphore = client_.semaphore(name_, count, options_.lock);
-        // A count of 0 pauses a run of any weight, but `weighted` refuses a weight above the count.
-        if (options_.is_paused()) return semaphore;
-        return semaphore.weighted(options_.weight);
+        return client_.semaphore(name_, count, options_.lock).weighted(options_.weight);
     }
 
     [[nodiscard]] Acquirable lock() const {

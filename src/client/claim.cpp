@@ -4,6 +4,7 @@
 
 #include <redlock/error.hpp>
 
+#include "client/validation.hpp"
 #include "deployment/keys.hpp"
 #include "io/text.hpp"
 #include "locks/kinds.hpp"
@@ -44,7 +45,7 @@ std::string digest(const Specs& specs) {
 }  // namespace
 
 std::string write_claim(const Specs& specs, const std::vector<std::string>& owners) {
-    std::string body = digest(specs);
+    std::string body = digest(specs) + '-' + std::to_string(specs.front()->options.lease.count());
     for (const std::string& owner : owners) body += '-' + to_hex(owner);
     return std::string{claim_version} + '-' + digest(body) + '-' + body;
 }
@@ -63,16 +64,18 @@ std::vector<Predecessor> read_claim(const Specs& specs, std::string_view claim) 
     if (version != claim_version || checksum != digest(body)) throw refusal(damaged);
     if (take_until(body, '-') != digest(specs)) {
         throw refusal(
-            "is for another lock; the name, key prefix, kind, count and weight must be the "
-            "giver's");
+            "is for another lock; make it as the giver did, with the same name, key prefix, kind, "
+            "count, weight, resizable, period and OnCrash");
     }
+    const Millis lease{to_integer(take_until(body, '-')).value_or(0)};
+    if (lease <= 0ms || lease > longest_lease) throw refusal(damaged);
     std::vector<Predecessor> predecessors(specs.size());
     for (Predecessor& each : predecessors) {
         each.owner = from_hex(take_until(body, '-'));
         const std::optional<OwnerFields> fields = read_owner_id(each.owner);
         if (!fields) throw refusal(damaged);
         if (fields->owner.seat != Owner::no_seat) each.seat = fields->owner.seat;
-        each.takes_back = true;
+        each.takes_back = lease;
     }
     return predecessors;
 }

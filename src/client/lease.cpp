@@ -40,7 +40,12 @@ std::string read_hold(const detail::LeasePtr& state, std::string_view name, Read
 }  // namespace
 
 std::string LeaseView::key(std::string_view name) const {
-    return read_hold(state_, name, [](const detail::Hold& hold) { return hold.spec().key; });
+    std::string key =
+        read_hold(state_, name, [](const detail::Hold& hold) { return hold.spec().key; });
+    if (!key.empty() || !state_) return key;
+    // On a Cluster a script needs the key even to find that the hold is gone.
+    const detail::LockSpec& first = *state_->spec;
+    return name.empty() ? first.key : first.key.substr(0, first.prefix_size).append(name);
 }
 
 std::string LeaseView::owner(std::string_view name) const {

@@ -10,8 +10,9 @@ constexpr std::size_t longest_name = 1024;
 constexpr std::size_t longest_note = 256;
 /// Each permit of a hold is a member on Redis, which every renewal writes.
 constexpr std::size_t most_weight = 10'000;
+/// So that a few heavy holders cannot keep the server busy for long enough to cost others a lease.
+constexpr std::size_t most_weighted_permits = 100'000;
 constexpr Millis day = 24h;
-constexpr Millis longest_lease = 30 * day;
 
 [[noreturn]] void refuse(const std::string& why) { throw Error{Errc::invalid_argument, why}; }
 
@@ -60,11 +61,16 @@ void check_permits(std::size_t permits, const LockOptions& options) {
 }
 
 void check_weight(std::size_t weight, const LockSpec& semaphore, const Core& client) {
-    if (weight > semaphore.permits) {
+    const bool paused = semaphore.permits == 0;
+    if (weight > semaphore.permits && !paused) {
         refuse("the weight of " + std::to_string(weight) + " is above the " +
                std::to_string(semaphore.permits) + " permits of " + quote(semaphore.name()));
     }
     check_count("the weight", weight, most_weight);
+    if (weight > 1) {
+        check_count("with weights, the number of permits", std::max(semaphore.permits, 1U),
+                    most_weighted_permits);
+    }
     if (weight > 1 && client.quorum_size() > 0) {
         refuse(
             "a weight cannot be had on a quorum: its servers see arrivals in different orders, so "

@@ -12,6 +12,8 @@
 
 namespace redlock::detail {
 
+constexpr Millis longest_lease = 30 * 24h;
+
 inline constexpr std::size_t most_shares = 1'000'000;
 
 void check_name(std::string_view name);

@@ -155,6 +155,7 @@ void Engine::drop_requests() noexcept {
     runtime().drop_tasks();
     deployment_.reset();
     pending_.clear();
+    giving_back_.clear();
     releases_ = 0;
     on_drained_.clear();
 }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -85,6 +86,9 @@ public:
     void add_hold(Hold& hold) { holds_.push_back(hold); }
     void release_started() { ++releases_; }
     void release_ended();
+    /// The server and the predecessor of each hold that is being given back.
+    using GivingBack = std::multiset<std::pair<std::size_t, std::string>>;
+    GivingBack& giving_back() { return giving_back_; }
 
 private:
     /// Callers share a queue if their keys are equal. The queues of one lock are neighbours, those
@@ -117,6 +121,7 @@ private:
     std::unordered_map<std::uint64_t, LocalQueue*> waiters_;  // Those with a place, by id.
     std::unordered_map<std::size_t, std::shared_ptr<PendingRelease>>
         pending_;  // By the key's hash.
+    GivingBack giving_back_;
     std::uint64_t serial_ = 0;
     std::size_t releases_ = 0;
     std::vector<Task> on_drained_;

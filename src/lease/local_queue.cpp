@@ -160,7 +160,12 @@ void LocalQueue::on_refused(const std::optional<Failure>& failure) {
     width_ = 1;
     followers_ = 0;
 
-    if (!failure && spec_->predecessor) return dismiss(tickets_.front(), {});
+    if (!failure && spec_->predecessor) {
+        // Nobody can have all of the claim's names now, so the others are released for good.
+        Ticket& ticket = tickets_.front();
+        for (const auto& hold : ticket.lease_->holds) hold->record()->keep_from_predecessor();
+        return dismiss(ticket, {});
+    }
     while (!overdue_.empty()) dismiss(overdue_.front(), failure);
     const Duration patience = engine_.options().outage_timeout;
     if (!failure || !gives_up(failure, outage_since_ + patience, now)) return;

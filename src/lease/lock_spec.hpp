@@ -52,8 +52,9 @@ struct Predecessor {
     std::string owner;
     /// The successor keeps it.
     std::optional<std::int64_t> seat{};
-    /// A successor that fails gives the hold back, so that it or a rival can try again.
-    bool takes_back = false;
+    /// If set, a successor that fails gives the hold back for so long, so that it or a rival can
+    /// try again.
+    std::optional<Millis> takes_back{};
 };
 
 /// One lock as a user asked for it. Immutable.

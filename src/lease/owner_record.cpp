@@ -59,9 +59,15 @@ void OwnerRecord::note_place(std::string waiter) {
 
 void OwnerRecord::put(std::size_t server, RequestPtr request, std::shared_ptr<Round> round) {
     ++traces_[server].puts_under_way;
-    auto on_reply = [self = shared_from_this(), server,
+    const bool early =
+        spec_->predecessor && engine_.giving_back().count({server, spec_->predecessor->owner}) > 0;
+    auto on_reply = [self = shared_from_this(), server, early,
                      voting = std::move(round)](Outcome outcome) {
         Vote vote = voting ? voting->read(std::move(outcome)) : read_vote(std::move(outcome));
+        // What it found may be the hold of an earlier try that failed, and not a rival's.
+        if (early && vote.say == Vote::Say::no) {
+            vote = failed({Errc::unavailable, "an earlier adoption has yet to be undone"});
+        }
         self->on_put(server, vote);
         if (voting) voting->record(server, std::move(vote));
     };
@@ -132,6 +138,8 @@ void OwnerRecord::release(bool used, Time give_up_at, Released done) {
 void OwnerRecord::send_release(std::size_t server, std::shared_ptr<Round> round, unsigned tries,
                                bool may_have_run) {
     if (tries == 1) engine_.release_started();
+    if (tries == 1 && gives_back())
+        engine_.giving_back().emplace(server, spec_->predecessor->owner);
     auto on_reply = [self = shared_from_this(), this, server, voting = std::move(round), tries,
                      may_have_run](Outcome outcome) {
         Vote vote = read_vote(std::move(outcome));
@@ -150,7 +158,7 @@ void OwnerRecord::send_release(std::size_t server, std::shared_ptr<Round> round,
                 self->send_release(server, nullptr, tries + 1, true);
             });
         } else {
-            engine_.release_ended();
+            end_release(server);
         }
         // Finding nothing proves no loss if an earlier try may have removed the key.
         if (voting) voting->record(server, vote.say == Vote::Say::no && ran ? failed({}) : vote);
@@ -163,10 +171,16 @@ void OwnerRecord::send_release(std::size_t server, std::shared_ptr<Round> round,
     const bool only_leaves =
         traces_.size() > 1 && trace.presence == Presence::none && trace.puts_under_way == 0;
     engine_.deployment().route(server).send(
-        gives_back_ && !used_
-            ? requests().give_back()
-            : requests().release({used_ && !undone_, waiter, hands_over, only_leaves}),
+        gives_back() ? requests().give_back()
+                     : requests().release({used_ && !undone_, waiter, hands_over, only_leaves}),
         std::move(on_reply));
+}
+
+void OwnerRecord::end_release(std::size_t server) {
+    Engine::GivingBack& all = engine_.giving_back();
+    const auto found = gives_back() ? all.find({server, spec_->predecessor->owner}) : all.end();
+    if (found != all.end()) all.erase(found);
+    engine_.release_ended();
 }
 
 }  // namespace redlock::detail

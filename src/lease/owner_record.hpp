@@ -75,6 +75,8 @@ private:
     void on_put(std::size_t server, const Vote& vote);
     void send_release(std::size_t server, std::shared_ptr<Round> round, unsigned tries,
                       bool may_have_run);
+    void end_release(std::size_t server);
+    bool gives_back() const { return gives_back_ && !used_; }
     bool needs_release(std::size_t server) const;
 
     Engine& engine_;

@@ -43,17 +43,19 @@ std::shared_ptr<Request> ScriptRequests::call(const Script& script, Purpose purp
     return request;
 }
 
-RequestPtr ScriptRequests::succeed(std::string_view successor, std::string_view predecessor) const {
-    return call(
-        spec_.kind->scripts.succeed, Purpose::grant,
-        {spec_.key, keys_.queue(), keys_.waiters(), keys_.counter()},
-        {successor, keys_.channel_stem(), in_ms(spec_.options.lease), predecessor, spec_.rule});
+RequestPtr ScriptRequests::succeed(std::string_view successor, std::string_view predecessor,
+                                   Duration lease) const {
+    return call(spec_.kind->scripts.succeed, Purpose::grant,
+                {spec_.key, keys_.queue(), keys_.waiters(), keys_.counter()},
+                {successor, keys_.channel_stem(), in_ms(lease), predecessor, spec_.rule});
 }
 
-RequestPtr ScriptRequests::give_back() const { return succeed(spec_.predecessor->owner, owner_); }
+RequestPtr ScriptRequests::give_back() const {
+    return succeed(spec_.predecessor->owner, owner_, spec_.predecessor->takes_back.value_or(0ms));
+}
 
 RequestPtr ScriptRequests::acquire(const Acquire& arguments) const {
-    if (spec_.predecessor) return succeed(owner_, spec_.predecessor->owner);
+    if (spec_.predecessor) return succeed(owner_, spec_.predecessor->owner, spec_.options.lease);
     auto request =
         call(spec_.kind->scripts.acquire, Purpose::grant,
              {spec_.key, keys_.queue(), keys_.waiters(), keys_.counter()},

@@ -50,7 +50,8 @@ public:
     RequestPtr places(const Waiters& staying, const Waiters& leaving) const;
 
 private:
-    RequestPtr succeed(std::string_view successor, std::string_view predecessor) const;
+    RequestPtr succeed(std::string_view successor, std::string_view predecessor,
+                       Duration lease) const;
     std::shared_ptr<Request> call(const Script& script, Purpose purpose, Request::Words keys,
                                   Request::Words arguments) const;
 

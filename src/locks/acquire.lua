@@ -61,6 +61,10 @@ end
 
 local unheard = taken and ask_pool(string.match(owner, '^%S* ([^:]*)'))
 if queued then wake(false, waiter) end
+-- A caller without a place gets in only while the lock stands free, which a hand-over never lets it.
+if head and order == 'overtake' then
+  redis.pcall('HSET', waiters, 'polled', whole(now_ms() + polling_memory))
+end
 if waiter ~= '' then
   if not queued then redis.call('DEL', waiters) end
   local terms = offer == '0' and '' or offer .. ' ' .. lease .. ' @kind@ ' .. owner

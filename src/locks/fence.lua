@@ -14,7 +14,8 @@ if not held then
   if redis.call('EXISTS', lock) == 1 then
     if not occupancy then return 0 end
     local in_use, their_rule = occupancy()
-    if not in_use or their_rule or in_use + weight > capacity then return 0 end
+    if not in_use or their_rule then return 0 end
+    if in_use + weight > capacity and not seats_keep_limit then return 0 end
   end
   if seat_refused and seat_refused(true) then return 0 end
 end

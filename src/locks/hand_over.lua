@@ -1,11 +1,12 @@
--- Grants the lock to the head of the queue, if there is room and the head has made an offer. The
--- grant lasts no longer than the head's place would have, so a dead head costs no more than before.
+-- Grants the lock to the head of the queue, if there is room, the head has made an offer and nobody
+-- polls. The grant lasts no longer than the head's place would have, so a dead head costs no more.
 -- True if nobody is left to wake.
 local function hand_over()
   local head = waiter_at(1)
   if not head or head.mode ~= mode then return end
-  local offer = redis.call('HGET', waiters, '+' .. head.id) or ''
-  local request, lease, head_owner = string.match(offer, '^(%d+) (%d+) @kind@ (.+)$')
+  local fields = redis.call('HMGET', waiters, '+' .. head.id, 'polled')
+  if not head.fair and (tonumber(fields[2]) or 0) > now_ms() then return end
+  local request, lease, head_owner = string.match(fields[1] or '', '^(%d+) (%d+) @kind@ (.+)$')
   local place_left = head.deadline - now_ms()
   if not request or place_left < 100 then return end
   local in_use, their_rule = occupancy_for(head)

@@ -13,8 +13,10 @@ local mode, capacity, weight = 'exclusive', 1, 1
 local holds, take, prolong, drop
 -- Whether it must wait behind other modes even where the queue sets no order.
 local yields = false
--- Whether its holders and waiters may differ in their `capacity`.
-local resizable = false
+-- A bound on the `capacity` of a waiter who may fit, for kinds whose callers can differ in it.
+local largest_capacity
+-- Whether a free seat is all the room that a hold needs to be refilled.
+local seats_keep_limit = false
 -- Whether it may take over from a writer, as well as from its own kind.
 local succeeds_writer = false
 -- While the key exists: the units that are out, or nothing if this kind cannot join the holders.

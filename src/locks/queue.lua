@@ -4,6 +4,8 @@
 local place_life = 2500
 -- A live waiter asks again within so long, without being woken.
 local next_refresh = 1500
+-- For so long after a caller without a place was refused, it is expected to ask again.
+local polling_memory = 1000
 
 -- Returns how many heard it, or nothing for a user without the right to publish.
 local function publish(channel, message)
@@ -131,7 +133,8 @@ local function wake(changed, caller)
     return
   end
   local in_use = occupancy_for(head)
-  local due = in_use and entrants(in_use, changed and resizable and math.huge or head.capacity) or {}
+  local largest = math.max(head.capacity, changed and largest_capacity and largest_capacity() or 0)
+  local due = in_use and entrants(in_use, largest) or {}
   if not due[1] then
     local left = changed and expires_in() or -1
     if left < 0 or left > next_refresh then return end

@@ -10,7 +10,8 @@
 -- the next seat to look at for that list.
 local permits, lone = string.match(rule, '^%d+'), string.find(rule, ' lone')
 local heavy = string.match(rule, ' weight=(%d+)')
-yields, succeeds_writer, resizable = not permits, not permits, string.find(rule, ' resizable')
+local resizable = string.find(rule, ' resizable')
+yields, succeeds_writer, seats_keep_limit = not permits, not permits, seat and not lone
 capacity, weight = tonumber(permits or 1000000000), tonumber(heavy or 1)
 -- Release 1.0 reads only the first tag in byte order, and takes one that it does not know for busy.
 local tag = yields and 'readers' or resizable and 'resizable' or 'permits=' .. permits
@@ -35,11 +36,32 @@ local function count_units()
   return live - seats_among_first(live)
 end
 
+local function had_resizable_holders() return peek('ZSCORE', lock, 'resizable') end
+
+if permits then
+  function largest_capacity() return (resizable or had_resizable_holders()) and math.huge or capacity end
+end
+
+-- Only a resizable owner has a count in its id.
+local function has_fixed_holder()
+  for _, member in ipairs(redis.call('ZRANGEBYSCORE', lock, whole(now_ms()), '+inf')) do
+    local details = string.match(member, '^redlock1 %S+ %S+ %S+ (.*)')
+    if details and not (string.find(details, '^permits=') or string.find(details, '^weight=%d+ permits=')) then
+      return true
+    end
+  end
+end
+
 function occupancy()
   local theirs = holders_tag()
   if theirs == tag then return count_units() end
   if yields or not (theirs == 'resizable' or string.find(theirs or '', '^permits=')) then return end
   if resizable or theirs == 'resizable' then return count_units() end
+  if had_resizable_holders() and not has_fixed_holder() then
+    -- The tag has outlived those who went by it.
+    redis.call('ZREM', lock, theirs)
+    return count_units()
+  end
   if count_live() > 0 then return count_units(), theirs end
 end
 

@@ -140,14 +140,14 @@ LockInfo merge_views(std::string name, const std::vector<Reply>& views, std::siz
     if (leader == nullptr) return lock;
 
     lock.kind = kind_of(*leader);
-    if (lock.kind == LockKind::semaphore) {
-        const std::string& mode = (*leader)[shape].text;
-        lock.permits =
-            static_cast<std::size_t>(to_integer(mode.substr(mode.find('=') + 1)).value_or(0));
-    }
+    const std::string& tag = (*leader)[shape].text;
+    const auto tagged =
+        static_cast<std::size_t>(to_integer(tag.substr(tag.find('=') + 1)).value_or(0));
     for (auto& [owner, seen] : sightings_in(views)) {
-        if (const auto fields = read_owner_id(owner)) {
-            lock.permits = std::max(lock.permits, fields->details.permits);
+        if (lock.kind == LockKind::semaphore) {
+            // A resizable holder has a count of its own, and the tag may outlive all the others.
+            const std::size_t own = read_owner_id(owner).value_or(OwnerFields{}).details.permits;
+            lock.permits = std::max(lock.permits, own > 0 ? own : tagged);
         }
         HolderInfo holder = sum_up(std::move(seen), majority);
         const bool is_job =

@@ -696,7 +696,7 @@ TEST_F(HoldTest, ThatWasHandedOverEndsWithItsProvisionalLeaseIfRedisIsSilent) {
 
 class SuccessionTest : public EngineTest {
 protected:
-    Call& succeed(bool takes_back = true) {
+    Call& succeed(std::optional<Millis> takes_back = 1h) {
         return ask(*succeeding(mutex_spec({}), {"giver", {}, takes_back}));
     }
 };
@@ -729,6 +729,7 @@ TEST_F(SuccessionTest, GivesTheHoldBackOnlyIfNoUserHadItAndThePredecessorTakesIt
     const Sent back = sent.at(1);
     EXPECT_EQ(back.operation + ' ' + back.owner() + ' ' + back.argument(3),
               "succeed giver " + owner);
+    EXPECT_EQ(back.argument(2), "3600000");
     while (!unanswered().empty()) answer("succeed", number(10));
 
     Call& used = succeed();
@@ -736,10 +737,25 @@ TEST_F(SuccessionTest, GivesTheHoldBackOnlyIfNoUserHadItAndThePredecessorTakesIt
     release(used);
     answer("release", yes);
 
-    Call& reader = succeed(false);
+    Call& reader = succeed(std::nullopt);
     run();
     reader.cancel({});
     EXPECT_EQ(unanswered(), "succeed release");
+}
+
+TEST_F(SuccessionTest, TakesNoRefusalForFinalWhileAnEarlierTryIsBeingUndone) {
+    Call& first = succeed();
+    run();
+    first.cancel({});
+    const Call& second = succeed();
+    answer("succeed", number(10));
+    answer("succeed", number(11));
+    answer("succeed", busy);
+    answer("succeed", busy);
+    EXPECT_EQ(second.outcome, "");
+    run(50ms);
+    answer("succeed", number(12));
+    EXPECT_TRUE(held(second));
 }
 
 class OwnerRecordTest : public EngineTest {

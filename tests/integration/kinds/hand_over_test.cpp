@@ -146,6 +146,20 @@ TEST_P(HandOver, CostsTheWaiterNoCommandAndIsProlongedToTheWholeLease) {
     });
 }
 
+TEST_P(HandOver, IsNotMadeWhileACallerWithoutAPlaceKeepsAsking) {
+    for_each_way([&] {
+        const Contender waiter{bob, way, name};
+        await_offers(1);
+        const Client poller = new_client();
+        const auto polled_at = Clock::now();
+        EXPECT_EQ(Contender(poller, way, name, {}, 0ms).lease().token(), 0U);
+        const std::size_t attempts = attempts_after_release(waiter);
+        if (Clock::now() - polled_at >= 1s) return false;
+        EXPECT_GT(attempts, 0U);
+        return true;
+    });
+}
+
 TEST_P(HandOver, IsNotMadeToALeaseThatEnds) {
     expect_no_hand_over(bob, fixed(1min));
     LockOptions counted;

@@ -41,6 +41,7 @@ TEST_F(Usage, MistakesAreNamed) {
         {{"run", "--resizable", "a", "--", "true"}, "--resizable requires --permits"},
         {{"run", "--permits", "2", "--weight", "0", "a", "--", "true"}, "from 1 to 10000"},
         {{"run", "--permits", "2", "--weight", "3", "a", "--", "true"}, "above the 2 permits"},
+        {{"run", "--note", "--fair", "a", "--", "true"}, "--note needs a text"},
         {{"run", "--note", std::string(257, 'x'), "a", "--", "true"}, "the limit is 256"},
         {{"run", "--shared", "--permits", "2", "a", "--", "true"}, "excludes"},
         {{"run", "--once-per", "1h", "--once-for", "1h", "a", "--", "true"}, "excludes"},
@@ -187,7 +188,7 @@ TEST_F(Reports, NotesAreEscaped) {
     noted.note = "\x1b[2J\n\"\xff\0"s;
     const Lease lease = client.mutex("job", noted).acquire();
     for (const char* script : {"$R list", "$R show job", "$R watch job | head -n 1"}) {
-        EXPECT_TRUE(ends(shell(script), 0, R"("\x1b[2J\x0a"\xff\x00")"));
+        EXPECT_TRUE(ends(shell(script), 0, R"("\x1b[2J\x0a\"\xff\x00")"));
     }
     EXPECT_TRUE(ends(shell("$R show --json job | jq -ac '.holders[0] | [.note, .note_hex]'"), 0,
                      R"(["\u001b[2J\n\"\ufffd\u0000","1b5b324a0a22ff00"])"));

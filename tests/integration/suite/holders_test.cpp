@@ -131,6 +131,29 @@ TEST(Watching, WritesNothingAndEndsWithItsHandle) {
     EXPECT_EQ(ending.get(), 1);
 }
 
+TEST(Watching, SendsASlowServerOneLookAtATime) {
+    const Server server;
+    Proxy proxy{server.port()};
+    const Client client{proxy.url(), patient()};
+    const Reports reports{client, "a"};
+    ASSERT_TRUE(reports.come_to(""));
+    proxy.hold(Flow::replies);
+    CommandLog log{server};
+    // Another watch's polls tell the time.
+    const Reports metronome{Client{server.url(), patient()}, "tick"};
+    std::size_t ticks = 0;
+    std::size_t looks = 0;
+    ASSERT_TRUE(eventually([&] {
+        for (const std::string& command : log.take()) {
+            ticks += contains(command, "lock:tick") ? 1U : 0U;
+            looks += contains(command, "lock:a") ? 1U : 0U;
+        }
+        return ticks >= 5;
+    }));
+    EXPECT_LE(looks, 1U);
+    proxy.pass();
+}
+
 TEST(Watching, ACallbackMayEndItsOwnWatchAndTheClient) {
     const Server server;
     const auto watch = std::make_shared<std::promise<Watch>>();
@@ -203,10 +226,14 @@ TEST_P(EveryDeployment, TheManualsScriptDeductsStockOnlyWhileTheLockIsHeld) {
 
     other.force_release(sku);
     EXPECT_EQ(deduct(owner, "1"), -2);
+    Lease reader = other.shared_mutex(sku).acquire_shared();
+    EXPECT_EQ(deduct(owner, "1"), -2);
+    reader.release();
     const Lease next = other.mutex(sku).acquire();
     EXPECT_EQ(deduct(owner, "1"), -2);
     lease.release();
-    EXPECT_EQ(lease.owner() + lease.key(), "");
+    EXPECT_EQ(lease.owner(), "");
+    EXPECT_EQ(lease.key(), "lock:" + sku);
     EXPECT_EQ(deduct(lease.owner(), "1"), -2);
     EXPECT_EQ(deduct(next.owner(), "3"), 0);
     servers.erase(stock);

@@ -189,6 +189,24 @@ TEST_F(Quorum, RefillKeepsAHoldThroughRestartsOfEveryServer) {
     for (const auto kind : kinds()) EXPECT_TRUE(is_busy(kind)) << to_string(kind);
 }
 
+TEST_F(Quorum, RefillsAPermitWhoseCountIsBelowTheNumberOut) {
+    LockOptions resizable;
+    resizable.resizable = true;
+    const Lease small = client.semaphore(name, 1).acquire();
+    const Lease large = other.semaphore(name, 20, resizable).acquire();
+    const std::string key = "lock:" + name;
+    const auto refills = [&](const Lease& lease, long long members) {
+        return eventually([&] {
+            return lease.extend(1s) &&
+                   servers.server(0).command({"ZCOUNT", key, "0", "+inf"}).integer == members;
+        });
+    };
+    ASSERT_TRUE(eventually([&] { return small.extend(1s) && refills(large, 4); }));
+    servers.server(0).command({"DEL", key});
+    EXPECT_TRUE(refills(large, 2));
+    EXPECT_TRUE(refills(small, 4));
+}
+
 TEST_F(Quorum, RefillTakesNoKeyThatAnotherHolds) {
     const auto lock = mine(Kind::mutex);
     const auto key = lock.keys().back();

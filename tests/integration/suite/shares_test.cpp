@@ -46,7 +46,9 @@ TEST_P(EveryDeployment, AWeightTakesAllItsPermitsOrNone) {
 }
 
 TEST_F(OneServer, TheLargestWeightHidesNoOtherHolder) {
-    const auto bytes = client.semaphore(name, 1'000'000);
+    EXPECT_TRUE(fails_with(Errc::invalid_argument, "with weights",
+                           [&] { (void)client.semaphore(name, 100'001).weighted(2); }));
+    const auto bytes = client.semaphore(name, 100'000);
     EXPECT_TRUE(fails_with(Errc::invalid_argument, "10000", [&] { (void)bytes.weighted(10'001); }));
     std::vector<Lease> leases;
     for (const std::size_t weight : {10'000U, 1U, 64U, 65U, 2U, 501U})
@@ -131,11 +133,45 @@ TEST_P(EveryDeployment, AResizableCallerEntersByItsOwnCountAndEvictsNobody) {
     EXPECT_TRUE(eventually([&] { return take_all(before).size() == 2; }));
 }
 
+TEST_P(EveryDeployment, ACountIsForgottenWithItsLastHolder) {
+    Lease old = client.semaphore(name, 10).acquire();
+    const Lease changing = other.semaphore(name, 5, resizable()).acquire();
+    const auto settled = other.semaphore(name, 5);
+    EXPECT_TRUE(fails_with(Errc::conflict, [&] { (void)settled.try_acquire(); }));
+    old.release();
+    // A release returns once a majority has answered.
+    EXPECT_TRUE(eventually([&] { return other.inspect(name).permits == 5; }));
+    Lease permit;
+    EXPECT_TRUE(
+        eventually([&] { return error_of([&] { permit = settled.acquire(); }) == Errc{}; }));
+    EXPECT_TRUE(permit);
+    EXPECT_TRUE(fails_with(Errc::conflict, [&] { (void)client.semaphore(name, 10).acquire(); }));
+}
+
+TEST(Resizing, AnyReleaseWakesALargerCountBehindASmallerOne) {
+    const Server server;
+    const Client client{server.url(), patient()};
+    const Acquirable before = client.semaphore("a", 1);
+    const Acquirable after = client.semaphore("a", 2, resizable());
+    Lease old = before.acquire();
+    const Lease grown = after.acquire();
+    std::vector<PendingAcquire> waiting;
+    for (const Acquirable& lock : {before, after}) {
+        waiting.push_back(lock.async_acquire(Timeout::forever, [](AcquireResult) {}));
+        ASSERT_TRUE(
+            eventually([&] { return client.inspect("a").waiters.size() == waiting.size(); }));
+    }
+    server.command({"CONFIG", "RESETSTAT"});
+    old.release();
+    EXPECT_TRUE(contains(server.command({"INFO", "commandstats"}).text, "cmdstat_publish"));
+}
+
 TEST_P(EveryDeployment, ACountOfZeroPausesItsCallerAndHoldsNobodyBack) {
     EXPECT_TRUE(
         fails_with(Errc::invalid_argument, "resizable", [&] { (void)client.semaphore(name, 0); }));
     const auto paused = client.semaphore(name, 0, resizable());
     EXPECT_FALSE(is_free(paused));
+    EXPECT_FALSE(is_free(paused.weighted(GetParam() == Topology::quorum ? 1 : 2)));
     auto waiter =
         std::async(std::launch::async, [&] { return paused.try_acquire_for(300ms).held(); });
     do {

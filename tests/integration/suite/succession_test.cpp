@@ -193,6 +193,14 @@ TEST_F(OneServer, AClaimThatIsDamagedOrForAnotherLockIsRefusedAndLosesNothing) {
     EXPECT_TRUE(is_free(vendor.weighted(3)));
 }
 
+TEST_F(OneServer, AClaimThatLacksOneOfItsNamesFreesTheRest) {
+    const auto both = client.multi_mutex({name + "a", name + "b"}, renewed(1h));
+    const std::string claim = both.acquire().transfer();
+    other.force_release(name + "b");
+    EXPECT_EQ(both.adopt(claim).token(), 0U);
+    EXPECT_TRUE(other.mutex(name + "a").try_acquire_for(promptly).held());
+}
+
 TEST_F(OneServer, OnlyAHeldLeaseCanBeTransferred) {
     Lease lease = client.mutex(name).acquire();
     lease.release();

@@ -127,7 +127,8 @@ void User::bequeath(Holding& holding) {
     if (downgrades) next.bequest->writer = lease->holds.front()->record();
     for (std::size_t i = 0; i < next.specs.size(); ++i) {
         const OwnerRecord& record = *lease->holds[i]->record();
-        Predecessor predecessor{record.id(), {}, !downgrades};
+        Predecessor predecessor{record.id()};
+        if (!downgrades) predecessor.takes_back = record.spec()->options.lease;
         if (record.seat() != Owner::no_seat) predecessor.seat = record.seat();
         next.specs[i] = succeeding(*next.specs[i], std::move(predecessor));
     }
