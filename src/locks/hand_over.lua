@@ -4,11 +4,11 @@
 local function hand_over()
   local head = waiter_at(1)
   if not head or head.mode ~= mode then return end
-  local fields = redis.call('HMGET', waiters, '+' .. head.id, 'polled')
-  if not head.fair and (tonumber(fields[2]) or 0) > now_ms() then return end
-  local request, lease, head_owner = string.match(fields[1] or '', '^(%d+) (%d+) @kind@ (.+)$')
+  local offer = redis.call('HGET', waiters, '+' .. head.id) or ''
+  local request, lease, head_owner = string.match(offer, '^(%d+) (%d+) @kind@ (.+)$')
   local place_left = head.deadline - now_ms()
   if not request or place_left < 100 then return end
+  if not head.fair and (tonumber(redis.call('HGET', waiters, 'polled')) or 0) > now_ms() then return end
   local in_use, their_rule = occupancy_for(head)
   if not in_use or their_rule or in_use + head.weight > head.capacity then return end
   -- A grant that was published cannot be taken back, even if this server counted no subscriber:

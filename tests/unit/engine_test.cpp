@@ -752,7 +752,7 @@ TEST_F(SuccessionTest, TakesNoRefusalForFinalWhileAnEarlierTryIsBeingUndone) {
     answer("succeed", number(11));
     answer("succeed", busy);
     answer("succeed", busy);
-    EXPECT_EQ(second.outcome, "");
+    EXPECT_EQ(second.outcome, "waiting");
     run(50ms);
     answer("succeed", number(12));
     EXPECT_TRUE(held(second));
