@@ -20,8 +20,13 @@ find_package(OpenSSL 1.1.1 QUIET)
 
 option(REDLOCK_TLS "Support rediss:// URLs, through OpenSSL" ${OpenSSL_FOUND})
 option(REDLOCK_BUILD_EXTRAS "Build the command and the components whose libraries are found" ON)
-option(REDLOCK_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(REDLOCK_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+# The tests and the examples start their processes with calls that only Linux has.
+set(developed_here OFF)
+if(PROJECT_IS_TOP_LEVEL AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    set(developed_here ON)
+endif()
+option(REDLOCK_BUILD_TESTS "Build the tests" ${developed_here})
+option(REDLOCK_BUILD_EXAMPLES "Build the examples" ${developed_here})
 option(REDLOCK_BUILD_BENCHMARKS "Build the benchmarks, with the tests" OFF)
 option(REDLOCK_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(REDLOCK_WERROR "Treat compiler warnings as errors" OFF)
@@ -65,6 +70,13 @@ endif()
 if(TARGET redlock::lua)
     add_subdirectory(src/testing ${only_if_used})
 endif()
+foreach(extra "cli;the command;CLI11" "prometheus;redlock::prometheus;prometheus-cpp"
+        "testing;redlock::testing;Lua 5.1")
+    list(POP_FRONT extra target title needs)
+    if(REDLOCK_BUILD_EXTRAS AND NOT TARGET redlock_${target})
+        message(STATUS "redlock leaves out ${title}, since ${needs} was not found")
+    endif()
+endforeach()
 
 # Gives a test or an example standalone Asio with its coroutines, which Asio 1.22 does not know that
 # clang has.

@@ -54,8 +54,8 @@ endif()
 
 configure_package_config_file(cmake/redlock-config.cmake.in redlock-config.cmake
     INSTALL_DESTINATION ${config_dir} NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
-# A program written for one release builds with the later ones of that major version.
-write_basic_package_version_file(redlock-config-version.cmake COMPATIBILITY SameMajorVersion)
+# A program written for one release builds with every later one.
+write_basic_package_version_file(redlock-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES
     ${PROJECT_BINARY_DIR}/redlock-config.cmake
     ${PROJECT_BINARY_DIR}/redlock-config-version.cmake

@@ -68,8 +68,8 @@ private:
 
 /// The standard's TimedLockable. A hold belongs to the client, the name and the calling thread,
 /// whichever object it was taken through. Locking a name that the thread holds throws `deadlock`,
-/// unless both holds are recursive; then options that ask for another lease are `invalid_argument`.
-/// A thread that ends while holding leaves the lock to expire.
+/// unless both holds are recursive; then options that the hold cannot honour are
+/// `invalid_argument`. A thread that ends while holding leaves the lock to expire.
 class REDLOCK_API Lockable {
 public:
     void lock() & { static_cast<void>(try_lock_for(Timeout::forever)); }

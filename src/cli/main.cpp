@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <exception>
@@ -94,11 +97,22 @@ int status_for(Errc error) {
     }
 }
 
+/// Keeps a socket from taking the number of a closed standard stream, and so getting its text. A
+/// write to the stand-in fails, and a command that is run finds the stream closed.
+void reserve_standard_streams() {
+    int descriptor = 0;
+    do {
+        descriptor = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    } while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+    close(descriptor);
+}
+
 }  // namespace
 }  // namespace redlock::cli
 
 int main(int argc, char** argv) {
     namespace cli = redlock::cli;
+    cli::reserve_standard_streams();
     try {
         return cli::perform(cli::parse_arguments({argv + std::min(argc, 1), argv + argc}), argv);
     } catch (const redlock::Error& error) {

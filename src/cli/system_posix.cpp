@@ -22,15 +22,6 @@ void enqueue(int number, siginfo_t* details, void* /*context*/) {
     errno = interrupted_errno;
 }
 
-/// Makes it non-blocking and close-on-exec. If standard error is closed, the pipe must not take its
-/// number, or a message would be read as signals.
-int moved_above_standard_streams(int descriptor) {
-    fcntl(descriptor, F_SETFL, O_NONBLOCK);
-    const int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close(descriptor);
-    return moved;
-}
-
 }  // namespace
 
 const bool can_adopt_orphans = false;
@@ -44,8 +35,10 @@ void set_program_name(const char* /*name*/) {}
 int open_signal_queue(const sigset_t& signals) {
     std::array<int, 2> ends{};
     if (pipe(ends.data()) < 0) return -1;
-    for (int& end : ends) end = moved_above_standard_streams(end);
-    if (ends[0] < 0 || ends[1] < 0) return -1;
+    for (const int end : ends) {
+        fcntl(end, F_SETFL, O_NONBLOCK);
+        fcntl(end, F_SETFD, FD_CLOEXEC);
+    }
     queue_input = ends[1];
 
     struct sigaction action {};

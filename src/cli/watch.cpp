@@ -73,7 +73,8 @@ void end_watch_at_signals() {
 /// Returns once a pipe has lost its reader. The next write, which would show it, may be days away.
 void await_hangup(const struct stat& output) {
     const bool has_reader = S_ISFIFO(output.st_mode) || S_ISSOCK(output.st_mode);
-    pollfd end{has_reader ? STDOUT_FILENO : -1, 0, 0};
+    // macOS reports a hang-up only if it is asked for.
+    pollfd end{has_reader ? STDOUT_FILENO : -1, POLLHUP, 0};
     while (poll(&end, 1, -1) <= 0) continue;
 }
 
@@ -81,7 +82,6 @@ void await_hangup(const struct stat& output) {
 
 int watch(const Arguments& arguments) {
     end_watch_at_signals();
-    // If the output is closed, a socket of the client would take its number.
     struct stat output {};
     if (fstat(STDOUT_FILENO, &output) != 0) end_for_output(errno);
 

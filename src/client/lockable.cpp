@@ -94,6 +94,15 @@ void set_depth(ThreadHold& hold, std::uint32_t depth) {
     core.reactor().run([&] { core.engine().publish_depth(lease); });
 }
 
+/// Gives a re-entry at least its own lease. The default one asks only to be held until the unlock.
+void cover_lease(ThreadHold& hold, Millis wanted) {
+    const LeaseState& lease = *Access::state(hold.lease);
+    if (wanted <= lease.spec->options.lease || wanted == LockOptions{}.lease) return;
+    hold.target->core->reactor().run([&] {
+        for (const auto& each : lease.holds) each->lengthen(wanted);
+    });
+}
+
 /// Whether unlocking `target` is the way to end `hold`.
 bool matches(const ThreadHold& hold, const Target& target) {
     const Specs& held = hold.target->specs;
@@ -135,6 +144,7 @@ bool Lockable::try_lock_for(Timeout wait) & {
         }
         check_reentry(*hold->target->specs.front(), *spec);
         hold->lease.check();
+        cover_lease(*hold, spec->options.lease);
         set_depth(*hold, hold->depth + 1);
         return true;
     }

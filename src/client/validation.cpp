@@ -104,8 +104,7 @@ void check_extension(Duration duration, const Deployment& deployment) {
 void check_reentry(const LockSpec& held, const LockSpec& asked) {
     const LockOptions& outer = held.options;
     const LockOptions& inner = asked.options;
-    // The default lease, renewed, asks only to be held until the unlock.
-    const bool any_lease = inner.lease == LockOptions{}.lease && renews_without_end(inner);
+    const bool any_lease = renews_without_end(inner);
     const char* option = inner.auto_renew != outer.auto_renew              ? "auto_renew"
                          : inner.max_renewals != outer.max_renewals        ? "max_renewals"
                          : inner.lease != outer.lease && !any_lease        ? "lease"

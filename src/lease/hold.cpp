@@ -80,16 +80,22 @@ void Hold::renew() {
         renewing_ = false;
         if (held && due) {
             renewals_ += counts ? 1 : 0;
-            renew_at_ = next_renewal(now, options().lease);
+            renew_at_ = next_renewal(now, lease_);
         } else if (failure) {
             Runtime& runtime = engine().runtime();
-            const Duration pause = std::min<Duration>(Duration{options().lease} / 20, 500ms);
+            const Duration pause = std::min<Duration>(lease_ / 20, 500ms);
             (due ? renew_at_ : check_at_) = runtime.now() + runtime.jitter(pause);
         }
         schedule();
     };
-    prolong(due ? Duration{options().lease} : deadline_ - now, true, on_result,
-            std::exchange(reports_next_, true));
+    prolong(due ? lease_ : deadline_ - now, true, on_result, std::exchange(reports_next_, true));
+}
+
+void Hold::lengthen(Duration lease) {
+    if (lease <= lease_) return;
+    lease_ = lease;
+    reusable_ = false;
+    check_by(engine().runtime().now());
 }
 
 std::string Hold::reveal_owner() {
@@ -221,7 +227,7 @@ void Hold::release(OwnerRecord::Released done) {
     stop();
     const Time now = engine().runtime().now();
     if (now >= gap_from_) record_->leave_gap();
-    record_->release(used_, std::max(deadline_, now + options().lease), std::move(done));
+    record_->release(used_, std::max(deadline_, now + lease_), std::move(done));
 }
 
 Hold::Confirmed after_all(std::size_t count, std::function<void(std::optional<Failure>)> done) {

@@ -52,6 +52,8 @@ public:
     void take_back() { user_ = nullptr; }
 
     void extend(Duration duration, Confirmed done);
+    /// Renews with this lease from now on, if it is longer. For a hold that renews without end.
+    void lengthen(Duration lease);
     /// The owner id, for a user who will check it on Redis. No later user then gets this hold.
     std::string reveal_owner();
     /// False once it was extended, and so may outlast a lease, or was revealed, or can get no more
@@ -104,6 +106,7 @@ private:
     LeaseState* user_ = nullptr;  // Null while idle.
     std::unique_ptr<Failure> renewal_failure_;
     Timer timer_;
+    Duration lease_ = options().lease;
     Time deadline_;
     Time renew_at_;
     Time check_at_ = never;

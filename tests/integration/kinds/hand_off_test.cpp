@@ -148,20 +148,31 @@ TEST_P(Reentry, IsRefusedWithOptionsThatTheHoldCannotHonour) {
     counted.max_renewals = 3;
     auto redisson = renewed(1min);
     redisson.redisson = true;
-    const std::vector<std::pair<std::string, LockOptions>> refused{{"auto_renew", fixed(1min)},
-                                                                   {"max_renewals", counted},
-                                                                   {"lease", renewed(2min)},
-                                                                   {"redisson", redisson}};
+    const std::vector<std::pair<std::string, LockOptions>> refused{
+        {"auto_renew", fixed(1min)}, {"max_renewals", counted}, {"redisson", redisson}};
     for (const auto& [option, options] : refused) {
         auto inner = alice.recursive_mutex("a", options);
         EXPECT_TRUE(fails_with(Errc::invalid_argument, "another " + option, [&] { inner.lock(); }));
     }
-    for (const auto& options : {renewed(1min), LockOptions{}, fair()}) {
+    for (const auto& options : {renewed(1min), renewed(5s), LockOptions{}, fair()}) {
         auto inner = alice.recursive_mutex("a", options);
         const std::lock_guard again{inner};
         EXPECT_EQ(inner.lease().token(), outer.lease().token());
     }
     EXPECT_TRUE(outer.lease().held());
+}
+
+TEST_P(Reentry, KeepsTheLongerOfTwoRenewedLeasesAndRefusesAnotherFixedOne) {
+    auto outer = alice.recursive_mutex("a", renewed(10s));
+    auto inner = alice.recursive_mutex("a", renewed(2min));
+    const std::lock_guard guard{outer};
+    const std::lock_guard again{inner};
+    EXPECT_TRUE(eventually([&] { return outer.lease().valid_until() > Clock::now() + 1min; }));
+
+    auto brief = alice.recursive_mutex("b", fixed(10s));
+    auto longer = alice.recursive_mutex("b", fixed(2min));
+    const std::lock_guard third{brief};
+    EXPECT_TRUE(fails_with(Errc::invalid_argument, "another lease", [&] { longer.lock(); }));
 }
 
 using HotKey = HotName;

@@ -208,6 +208,18 @@ TEST_F(RunCommand, ALossStopsTheWholeGroupEvenIfItResists) {
     EXPECT_TRUE(comes_to('Z', child));
 }
 
+TEST_F(RunCommand, ALossLeavesTimeToCleanUpWhicheverStreamsAreClosed) {
+    for (const std::string closed : {"2>&-", ">&- 2>&-", "<&- >&- 2>&-"}) {
+        const std::string job =
+            "trap 'sleep 0.3; echo cleaned >&9; exit' TERM; $R release --force job >&9; sleep 100 "
+            "& wait";
+        EXPECT_TRUE(
+            ends(shell("exec 9>&1; $R run --lease 1s job -- sh -c \"" + job + "\" " + closed), 79,
+                 "cleaned"))
+            << closed;
+    }
+}
+
 TEST_F(RunCommand, ALossFoundAtTheReleaseIsAFailure) {
     EXPECT_TRUE(ends(shell("$R run job -- $R release --force job"), 79, "lost the lock job"));
 }
