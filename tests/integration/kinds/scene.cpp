@@ -143,7 +143,14 @@ void Scene::foreign_unlock(const std::string& name) const { redis.erase("lock:" 
 
 void Scene::expect_a_foreign_turn(const Background& users, Occupancy& section) const {
     ASSERT_TRUE(eventually([&] { return users.steps() > 100; }));
-    ASSERT_TRUE(eventually([&] { return foreign_try_lock("a"); }));
+    // The name is free for a hundredth of the time or less, and `eventually` soon asks too seldom.
+    const auto burst = [&] {
+        for (int tries = 0; tries < 100; ++tries) {
+            if (foreign_try_lock("a")) return true;
+        }
+        return false;
+    };
+    ASSERT_TRUE(eventually(burst));
     section.visit(20ms);
     foreign_unlock("a");
     EXPECT_EQ(section.most(), 1);
