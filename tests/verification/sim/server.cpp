@@ -61,7 +61,10 @@ Reply Server::evaluate(const Session& session, const Words& command) {
     check_pace();
     Reply reply = known->program.run(store(), command);
     const auto first_argument = command.begin() + 3 + to_integer(command[2]).value();
-    if (session.given_up && reply.integer > 1) world_.granted_late.emplace(*first_argument);
+    const bool granted = reply.items.empty() ? reply.integer > 1 : reply[0].integer == 1;
+    const bool offers = contains(known->name, "acquire") && command.end() - first_argument > 5 &&
+                        to_integer(first_argument[5]).value_or(0) > 0;
+    if (session.given_up && (granted || offers)) world_.granted_late.emplace(*first_argument);
     if (world_.tracing()) {
         Reply arguments = array({});
         std::transform(first_argument, command.end(), std::back_inserter(arguments.items), text);

@@ -84,7 +84,8 @@ public:
     }
     const std::string& violation() const { return violation_; }
 
-    /// The owners that were granted a lock by a request whose sender had given its connection up.
+    /// The owners that were granted a lock, or offered to be handed it, by a request whose sender
+    /// had given its connection up.
     std::set<std::string> granted_late;
 
 private:
