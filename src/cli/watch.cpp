@@ -14,6 +14,7 @@
 
 #include "advice.hpp"
 #include "report.hpp"
+#include "signals.hpp"
 #include "status.hpp"
 #include "text.hpp"
 
@@ -48,7 +49,7 @@ private:
 
 void end_watch(int signal) {
     // A shell abandons its script at Ctrl-C only if its child died of the signal.
-    if (signal == SIGINT) static_cast<void>(std::raise(SIGINT));
+    if (signal == SIGINT) Signals::submit_to(SIGINT, getpid());
     _exit(status::ok);
 }
 
@@ -59,7 +60,6 @@ void end_watch_at_signals() {
         sigaction(signal, nullptr, &action);
         if (action.sa_handler == SIG_IGN) continue;  // As under nohup.
         action.sa_handler = end_watch;
-        action.sa_flags = static_cast<int>(SA_RESETHAND | SA_NODEFER);
         sigaction(signal, &action, nullptr);
     }
 }

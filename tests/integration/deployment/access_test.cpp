@@ -116,6 +116,7 @@ TEST(DisabledCommand, EvalServesInPlaceOfEvalsha) {
         auto lease = take(redis->client(patient()).mutex("job"));
         redis->server(0).command({"CONFIG", "RESETSTAT"});
         for (int i = 0; i < 10; ++i) EXPECT_TRUE(lease.extend(60s));
+        if (Server::is_6_0()) continue;  // It does not count errors.
         EXPECT_EQ(redis->server(0).info("total_error_replies"), "1");
     }
 }

@@ -35,7 +35,12 @@ std::set<int> listed(const std::string& directory, const std::set<int>& known = 
     return numbers;
 }
 
-std::set<int> threads(const std::set<int>& known = {}) { return listed("task", known); }
+std::set<int> threads(const std::set<int>& known) { return listed("task", known); }
+
+std::set<int> threads() {
+    std::thread{[] {}}.join();  // TSan starts a thread of its own along with the first.
+    return threads({});
+}
 
 std::set<int> descriptors(const std::set<int>& known = {}) {
     std::set<int> open;
