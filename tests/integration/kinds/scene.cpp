@@ -143,14 +143,13 @@ void Scene::foreign_unlock(const std::string& name) const { redis.erase("lock:" 
 
 void Scene::expect_a_foreign_turn(const Background& users, Occupancy& section) const {
     ASSERT_TRUE(eventually([&] { return users.steps() > 100; }));
-    // The name is free for a hundredth of the time or less, and `eventually` soon asks too seldom.
-    const auto burst = [&] {
-        for (int tries = 0; tries < 100; ++tries) {
-            if (foreign_try_lock("a")) return true;
-        }
-        return false;
-    };
-    ASSERT_TRUE(eventually(burst));
+    // The name is free for a hundredth of the time or less, so it takes hundreds of tries. Finding
+    // the owner and connecting for each would be too slow on a loaded machine.
+    Admin poller = redis.owners("lock:a").at(0)->admin();
+    const auto deadline = Clock::now() + patience;
+    while (poller.command({"SET", "lock:a", "foreign", "NX", "PX", "60000"}).is_nil()) {
+        ASSERT_LT(Clock::now(), deadline) << "the name was never free";
+    }
     section.visit(20ms);
     foreign_unlock("a");
     EXPECT_EQ(section.most(), 1);
