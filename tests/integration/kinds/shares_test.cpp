@@ -74,21 +74,29 @@ TEST_P(Readers, TenThatQueuedBehindAWriterEnterTogetherAndAtOnce) {
 }
 
 TEST_P(Readers, ThatQueuedBeforeASecondWriterAllEnterBeforeIt) {
-    auto first_writer = alice.shared_mutex("a").acquire();
-    std::vector<Waiter> readers;
-    while (readers.size() < 100) readers.emplace_back(bob.shared_mutex("a").readers());
-    // A wait that ends as busy shows that the readers have had their refusal.
-    EXPECT_FALSE(bob.shared_mutex("a").try_acquire_shared_for(1ms).held());
-    await_places("a", 1);
-    Waiter second_writer{new_client().shared_mutex("a")};
-    await_places("a", 2);
-    first_writer.release();
-    std::vector<Lease> shares;
-    shares.reserve(readers.size());
-    for (auto& reader : readers) shares.push_back(reader.take());
-    EXPECT_FALSE(second_writer.done());
-    shares.clear();
-    EXPECT_TRUE(second_writer.take().held());
+    // A writer ignores the order on a quorum, or before it has subscribed. If it happens to ask
+    // just as the lock comes free, it wins, and the round is played again.
+    for (const std::string name : {"a", "b", "c", "d", "e"}) {
+        auto first_writer = alice.shared_mutex(name).acquire();
+        std::vector<Waiter> readers;
+        while (readers.size() < 100) readers.emplace_back(bob.shared_mutex(name).readers());
+        // A wait that ends as busy shows that the readers have had their refusal.
+        EXPECT_FALSE(bob.shared_mutex(name).try_acquire_shared_for(1ms).held());
+        await_places(name, 1);
+        Waiter second_writer{new_client().shared_mutex(name)};
+        await_places(name, 2);
+        first_writer.release();
+        ASSERT_TRUE(eventually([&] { return readers.front().done() || second_writer.done(); }));
+        if (!readers.front().done()) continue;
+        std::vector<Lease> shares;
+        shares.reserve(readers.size());
+        for (auto& reader : readers) shares.push_back(reader.take());
+        EXPECT_FALSE(second_writer.done());
+        shares.clear();
+        EXPECT_TRUE(second_writer.take().held());
+        return;
+    }
+    FAIL() << "the second writer always went first";
 }
 
 TEST_P(Readers, AWaitingWriterHoldsBackNewOnesUntilItLeaves) {
