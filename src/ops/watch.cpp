@@ -64,8 +64,8 @@ private:
             std::make_shared<Look>(Look{++looks_, full, std::vector<Reply>(deployment_.size())});
         for (std::size_t server = 0; server < deployment_.size(); ++server) {
             // Looks must not pile up on a server that is slow.
-            if (asking_[server]) continue;
-            asking_[server] = true;
+            if (!unanswered_[server].expired()) continue;
+            unanswered_[server] = look;
             deployment_.route(server).send(
                 full ? full_request_ : brief_request_,
                 [self = shared_from_this(), look, server](Outcome outcome) {
@@ -75,7 +75,7 @@ private:
     }
 
     void on_reply(const std::shared_ptr<Look>& look, std::size_t server, Outcome outcome) {
-        asking_[server] = false;
+        unanswered_[server].reset();
         if (outcome.failure) return warn(*outcome.failure);
         look->views[server] = std::move(outcome.reply);
         if (++look->answers == deployment_.size()) return conclude(*look);
@@ -119,7 +119,8 @@ private:
     const RequestPtr full_request_;
     const RequestPtr brief_request_;
     Timer timer_;
-    std::vector<bool> asking_ = std::vector<bool>(deployment_.size());
+    // Weak, because after a failed allocation the engine drops requests without answering them.
+    std::vector<std::weak_ptr<Look>> unanswered_{deployment_.size()};
     std::uint64_t looks_ = 0;
     std::uint64_t latest_concluded_ = 0;
     std::optional<std::vector<std::string>> reported_;  // The owners that the callback knows of.

@@ -407,7 +407,7 @@ BUGS = [
     Bug(
         "looks_pile_up",
         "src/ops/watch.cpp",
-        "if (asking_[server]) continue;",
+        "if (!unanswered_[server].expired()) continue;",
         "",
         SUITE,
         "Watching.SendsASlowServer*",
