@@ -100,7 +100,7 @@ TEST_P(HotName, AWaiterWithOtherOptionsGetsALeaseOfItsOwn) {
     lease.release();
     lease = next.take();
     EXPECT_LE(lease.valid_until(), Clock::now() + 20s);
-    EXPECT_LE(redis.command("lock:a", {"PTTL", "lock:a"}).integer, 21'000);
+    EXPECT_LE(redis.command("lock:a", {"PTTL", "lock:a"}).integer, 20'000);
 }
 
 TEST_P(HotName, ARenewalIsReportedInTheGroupOfThePresentHolder) {

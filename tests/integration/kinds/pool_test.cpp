@@ -123,7 +123,7 @@ TEST_P(Pool, AnExtensionIsNotPassedOnToTheNextHolder) {
     EXPECT_LE(next.valid_until(), Clock::now() + lasting().lock.lease);
     // A renewal may add a millisecond.
     EXPECT_LE(redis.command("lock:a", {"PTTL", "lock:a"}).integer,
-              (lasting().lock.lease + 1s).count());
+              (lasting().lock.lease + 1ms).count());
 }
 
 TEST_P(Pool, KeepsItsNamesUntilItsLastMutexAndLeaseAreGone) {
