@@ -34,6 +34,26 @@ protected:
         return eventually([&] { return !client.inspect("job").waiters.empty(); });
     }
 
+    /// `script` prints the pids of `count` descendants. However the job ends, they must.
+    void expect_stopped(const std::string& script, std::size_t count) {
+        for (const std::string cause : {"loss", "SIGTERM", "SIGKILL", "SIGKILL to the parent"}) {
+            SCOPED_TRACE(cause);
+            server.command({"FLUSHALL"});
+            Process job = start("echo $PPID; " + script,
+                                {"--lease", cause == "loss" ? "2s" : "1m", "--kill-after", "50ms"});
+            const int parent = read_number(job);
+            std::vector<int> descendants(count);
+            for (int& pid : descendants) pid = read_number(job);
+            if (cause == "loss") client.force_release("job");
+            if (cause == "SIGTERM") job.signal(SIGTERM);
+            if (cause == "SIGKILL") job.signal(SIGKILL);
+            if (cause == "SIGKILL to the parent") kill(parent, SIGKILL);
+            EXPECT_EQ(job.wait(), cause == "loss" ? 79 : cause == "SIGTERM" ? 143 : 137);
+            for (const int pid : descendants) EXPECT_TRUE(comes_to('Z', pid));
+            EXPECT_EQ(server.lock_keys().size(), job.wait() == 137 ? 1U : 0U);
+        }
+    }
+
     // Prints the shell's pid, then its child's.
     const std::string family = "echo $$; sleep 100 & echo $!; wait";
 };
@@ -245,24 +265,19 @@ const std::string runaways =
     "(env -i setsid sh -c 'trap \"\" TERM; echo $$; exec sleep 100' &); "
     "timeout 100 sh -c 'echo $$; exec sleep 100'; true";
 
-TEST_F(RunCommand, DescendantsOutsideTheGroupAreStoppedToo) {
-    for (const std::string cause : {"loss", "SIGTERM", "SIGKILL", "SIGKILL to the parent"}) {
-        SCOPED_TRACE(cause);
-        server.command({"FLUSHALL"});
-        Process job = start("echo $PPID; " + runaways,
-                            {"--lease", cause == "loss" ? "2s" : "1m", "--kill-after", "50ms"});
-        const int parent = read_number(job);
-        const int first = read_number(job);
-        const int second = read_number(job);
-        if (cause == "loss") client.force_release("job");
-        if (cause == "SIGTERM") job.signal(SIGTERM);
-        if (cause == "SIGKILL") job.signal(SIGKILL);
-        if (cause == "SIGKILL to the parent") kill(parent, SIGKILL);
-        EXPECT_EQ(job.wait(), cause == "loss" ? 79 : cause == "SIGTERM" ? 143 : 137);
-        EXPECT_TRUE(comes_to('Z', first));
-        EXPECT_TRUE(comes_to('Z', second));
-        EXPECT_EQ(server.lock_keys().size(), job.wait() == 137 ? 1U : 0U);
-    }
+TEST_F(RunCommand, DescendantsOutsideTheGroupAreStoppedToo) { expect_stopped(runaways, 2); }
+
+// The next two also hold on the POSIX back end, which has to remember the processes that it saw.
+
+const std::string stubborn = "sh -c 'trap \"\" TERM; exec sleep 100'";
+
+TEST_F(RunCommand, AnOrphanInTheCommandsGroupIsStopped) {
+    expect_stopped("echo $(" + stubborn + " >/dev/null & echo $!); sleep 100", 1);
+}
+
+TEST_F(RunCommand, AnOrphanInItsOwnSessionIsStoppedIfItHadAParentForAWhile) {
+    // The parent stays for several of the intervals at which redlock looks.
+    expect_stopped("echo $(setsid " + stubborn + " >/dev/null & echo $!; sleep 0.5); sleep 100", 1);
 }
 
 TEST_F(RunCommand, AChildFromBeforeItStartedIsNotItsToStop) {
