@@ -370,7 +370,12 @@ private:
 protected:
     FakeRuntime runtime;
     Deployment deployment;
-    Engine engine{deployment, {"me", "1@host"}, std::make_shared<Notifier>(nullptr, [](auto) {})};
+    std::vector<Event> events;
+    Engine engine{
+        deployment,
+        {"me", "1@host"},
+        std::make_shared<Notifier>([this](const Event& event) { events.push_back(event); },
+                                   [](const JobPtr& job) { job->run(); })};
     const std::shared_ptr<Pool> pool = std::make_shared<Pool>(PoolOptions{2, 3s, 8s});
     std::deque<Sent> sent;
     std::set<std::string> channels;
@@ -394,6 +399,23 @@ TEST_F(LocalQueueTest, LendsOneGrantToItsCallersInTurnAndThenReleasesIt) {
     EXPECT_EQ(unanswered(), "");
     release(second);
     EXPECT_EQ(unanswered(), "release");
+}
+
+TEST_F(LocalQueueTest, ARenewalIsReportedInTheGroupOfThePresentHolder) {
+    const auto in_group = [](const char* group) {
+        LockOptions options{3s};
+        options.group = group;
+        return mutex_spec(options);
+    };
+    Call& first = ask(in_group("first"));
+    const Call& second = ask(in_group("second"));
+    answer("acquire", tokens(10, 20));
+    release(first);
+    ASSERT_EQ(second.outcome, "11");
+    run(1s);
+    answer("renew", yes);
+    EXPECT_EQ(events.back().type, EventType::renewed);
+    EXPECT_EQ(events.back().group, "second");
 }
 
 TEST_F(LocalQueueTest, AfterItsTurnAsksOnlyOnceTheReleaseIsAnsweredAndItHasRested) {

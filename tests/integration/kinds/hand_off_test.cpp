@@ -103,41 +103,6 @@ TEST_P(HotName, AWaiterWithOtherOptionsGetsALeaseOfItsOwn) {
     EXPECT_LE(redis.command("lock:a", {"PTTL", "lock:a"}).integer, 20'000);
 }
 
-TEST_P(HotName, ARenewalIsReportedInTheGroupOfThePresentHolder) {
-    std::mutex guard;
-    std::vector<std::string> groups;
-    auto options = patient();
-    options.observer = [&](const Event& event) {
-        const std::lock_guard lock{guard};
-        if (event.type == EventType::renewed) groups.push_back(event.group);
-    };
-    const auto client = redis.client(options);
-    const auto in_group = [&](const char* group) {
-        LockOptions labelled;
-        labelled.group = group;
-        return client.mutex("a", labelled);
-    };
-    Lease lease;
-    const auto was_passed_on = [&] {
-        lease.release();
-        auto gate = bob.mutex("a").acquire();
-        std::atomic<std::uint64_t> token{0};
-        const auto first = in_group("first").async_acquire(
-            soon, [&](AcquireResult result) { token = result.get().token(); });
-        Waiter second{in_group("second")};
-        await_places("a", 1);
-        gate.release();
-        lease = second.take();
-        return lease.token() == token + 1;
-    };
-    ASSERT_TRUE(eventually(was_passed_on));
-    ASSERT_TRUE(lease.extend(1min));
-    ASSERT_TRUE(eventually([&] {
-        const std::lock_guard lock{guard};
-        return !groups.empty() && groups.back() == "second";
-    }));
-}
-
 using Reentry = Scene;
 REDLOCK_TEST_ON(Reentry, Topology::single);
 
