@@ -189,6 +189,42 @@ void renewal(Stage& stage) {
     check_excludes(stage, stage.stem, lease.view());
 }
 
+void transfer(Stage& stage) {
+    const Mutex mutex = stage.client->mutex(stage.stem, renewed(1h));
+    Lease giver = mutex.acquire();
+    const std::string claim = giver.transfer();
+    check(!giver.held(), "a lease is held after its transfer");
+    const Lease adopted = mutex.adopt(claim);
+    check(adopted.token() > giver.token(), "a claim was not adopted, or with an old token");
+    check_excludes(stage, stage.stem, adopted.view());
+    const Exposure sheltered{false};
+    check(stage.rival.mutex(stage.stem).adopt(claim).token() == 0, "a claim was adopted twice");
+}
+
+void downgrade(Stage& stage) {
+    const SharedMutex table = stage.client->shared_mutex(stage.stem, renewed(1h));
+    Lease writer = table.acquire();
+    const LeaseView written = writer.view();
+    const Lease reader = table.downgrading(std::move(writer)).acquire();
+    check(!written.held(), "a write lease is held after its downgrade");
+    // A quorum releases an attempt that timed out, and the write hold goes with it.
+    check(reader.token() > written.token() || (stage.on_quorum && !reader.held()),
+          "a downgrade lost the lock, or has an old token");
+    check_excludes(stage, stage.stem, reader.view());
+}
+
+// If the fault spoils a look, a later one must report the holder.
+void watch(Stage& stage) {
+    std::atomic<std::size_t> holders{0};
+    const Watch watching = stage.client->watch(
+        stage.taken_name, [&](const LockInfo& info) { holders = info.holders.size(); });
+    const auto is_reported = [&] { return holders == 1; };
+    if (eventually(is_reported, 600ms)) return;
+    // At one allocation a poll, an outage would last ten seconds, so the rest of it is used up.
+    for (std::size_t count = 0; count < outage_length; ++count) strikes(Fault::memory_outage);
+    check_soon(is_reported, "a watch never reported the holder");
+}
+
 void destruction(Stage& stage) {
     const Client client = stage.make_client();
     LockOptions options;
@@ -217,6 +253,9 @@ const std::vector<Scenario>& scenarios() {
                                            {"unwaited_release", unwaited_release},
                                            {"extend_and_lose", extend_and_lose},
                                            {"renewal", renewal},
+                                           {"transfer", transfer},
+                                           {"downgrade", downgrade},
+                                           {"watch", watch},
                                            {"destruction", destruction, true}};
     return all;
 }

@@ -18,6 +18,7 @@ struct Stage {
     std::string stem;
     /// A lock that the rival holds throughout.
     std::string taken_name;
+    bool on_quorum;
     std::optional<Client> client{};
 };
 

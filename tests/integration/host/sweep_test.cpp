@@ -73,7 +73,7 @@ protected:
         alarm(seconds_until_hung);
 
         Stage stage{[this] { return venue_->make_client(); }, *venue_->rival,
-                    std::to_string(++plays) + ":", "taken"};
+                    std::to_string(++plays) + ":", "taken", setting_ == Setting::quorum};
         Lease bystander;
         if (!scenario_.owns_client) {
             connect(stage);
