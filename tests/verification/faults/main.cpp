@@ -1,4 +1,5 @@
 #include <strings.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <iostream>
@@ -99,8 +100,9 @@ void print(const History& history, const Verdict& verdict) {
 
 bool passes(Topology topology, const Settings& settings) {
     const auto name = to_string(topology) + (settings.fenced ? "" : "-unfenced");
-    const std::string path =
-        std::filesystem::absolute(name + "-" + std::to_string(settings.seed) + ".history");
+    // Two runs that shared a history would each see the other's leases as overlaps.
+    const std::string path = std::filesystem::absolute(
+        name + "-" + std::to_string(settings.seed) + "-" + std::to_string(getpid()) + ".history");
     std::cout << name << ", seed " << settings.seed << std::endl;
     try {
         make_history(topology, settings, path);
