@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include <atomic>
 #include <future>
 #include <thread>
 
@@ -72,16 +73,33 @@ TEST_F(Quorum, WhatIsKeptForFrozenServersDoesNotGrowWithTheWork) {
     const auto heap = [] {
         return static_cast<long long>(mallinfo2().uordblks + mallinfo2().hblkhd);
     };
-    const auto fresh = servers.client(hasty());
-    fresh.mutex(name).try_acquire_for(promptly).release();
+    const auto connected = std::make_shared<std::atomic<int>>(0);
+    auto options = patient();
+    options.command_timeout = 1s;
+    // A connect that timed out would empty the backlog, at a moment of its own.
+    options.connect_timeout = 10min;
+    options.observer = [connected](const Event& event) {
+        if (event.type == EventType::server_up) ++*connected;
+        if (event.type == EventType::server_down) --*connected;
+    };
+    const auto fresh = servers.client(options);
+    fresh.mutex(name).acquire().release();
+    ASSERT_TRUE(eventually([&] { return *connected == 5; }));
     servers.server(0).freeze();
     servers.server(3).freeze();
+    fresh.mutex(name).acquire().release();
+    ASSERT_TRUE(eventually([&] { return *connected == 3; }));
+
+    const auto work = [&] {
+        side_by_side(kinds({Kind::period}), [&](Kind kind) {
+            const AnyLock lock{fresh, kind, name_for(kind) + std::string(900, 'x')};
+            for (int round = 0; round < 100; ++round) lock.take();
+        });
+    };
+    work();  // This fills the backlog of a failing server.
     const auto before = heap();
-    side_by_side(kinds({Kind::period}), [&](Kind kind) {
-        const AnyLock lock{fresh, kind, name_for(kind) + std::string(900, 'x')};
-        for (int round = 0; round < 100; ++round) lock.take();
-    });
-    // Keeping the commands for the two would take over 3 MB.
+    work();
+    // Keeping the commands for the two would take 11 MB more.
     EXPECT_TRUE(eventually([&] { return heap() - before < 700'000; }, promptly)) << heap() - before;
 }
 #endif

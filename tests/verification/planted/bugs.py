@@ -412,4 +412,12 @@ BUGS = [
         SUITE,
         "Watching.SendsASlowServer*",
     ),
+    Bug(
+        "endless_backlog",
+        "src/redis/connection.cpp",
+        "if (failing() && waiting >= failing_backlog) return last_failure_;",
+        "if (failing() && waiting >= 100 * failing_backlog) return last_failure_;",
+        SUITE,
+        "Quorum.WhatIsKeptForFrozenServers*",
+    ),
 ]
