@@ -12,7 +12,8 @@ void hand_over(const Client& watcher, const std::string& name, const Acquirable&
     auto lease = take(first);
     EXPECT_TRUE(lease.extend(60s));
     EXPECT_FALSE(second.try_acquire_for(30ms).held());
-    EXPECT_EQ(watcher.inspect(name).holders.size(), 1U);
+    // A slow server of a quorum may grant the failed attempt, until its release arrives.
+    EXPECT_TRUE(eventually([&] { return watcher.inspect(name).holders.size() == 1; }));
     auto waiter = std::async(std::launch::async, take, second);
     EXPECT_EQ(lease.release(), ReleaseStatus::released);
     EXPECT_EQ(waiter.get().release(), ReleaseStatus::released);

@@ -80,7 +80,8 @@ TEST_P(Everywhere, ANameIsOnlyEverData) {
     for (const auto& name : names) {
         SCOPED_TRACE(testing::PrintToString(name));
         auto lease = take(alice.mutex(name));
-        EXPECT_EQ(redis.command("lock:" + name, {"EXISTS", "lock:" + name}).integer, 1);
+        const std::string key = "lock:" + name;
+        EXPECT_TRUE(eventually([&] { return redis.command(key, {"EXISTS", key}).integer == 1; }));
         EXPECT_FALSE(bob.semaphore(name, 2).try_acquire_for(5ms).held());
         EXPECT_EQ(bob.inspect(name).kind, LockKind::mutex);
         EXPECT_EQ(lease.release(), ReleaseStatus::released);
@@ -170,7 +171,7 @@ ClientOptions counting_outages(std::atomic<int>& outages) {
 }
 
 TEST(IdleConnection, ThatTheServerClosesIsNoOutage) {
-    const Server server{{{"timeout 1"}}};
+    const Server server{{{"timeout 2"}}};
     const Proxy proxy{server.port()};
     std::atomic<int> outages{0};
     {

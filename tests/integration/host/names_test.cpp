@@ -160,7 +160,7 @@ TEST_F(SlowStep, OneLookupHoldsUpNoOtherSentinel) {
     const Client client{name_sentinels(), options};
     os.set_lookup_time(host(0), endless);
     EXPECT_TRUE(client.mutex("job").try_acquire_for(patience).held());
-    EXPECT_EQ(os.lookups_of(host(0)), 1U);
+    EXPECT_TRUE(eventually([&] { return os.lookups_of(host(0)) == 1; })) << os.lookups_of(host(0));
 }
 
 TEST_F(SlowStep, ALookupIsNamedAndItsAnswerUsed) {

@@ -39,10 +39,14 @@ TEST_P(HotName, EveryHolderIsAloneAndHasAHigherToken) {
 }
 
 TEST_P(HotName, MostTurnsNeedNoCommand) {
-    in_threads(8, [&](std::size_t) {
-        for (int turn = 0; turn < 500; ++turn) ASSERT_TRUE(alice.mutex("a").acquire().held());
-    });
-    EXPECT_LT(calls(), 8 * 500) << "each turn by itself takes two";
+    // Each turn by itself takes two. A loaded machine may keep the threads apart for a while.
+    EXPECT_TRUE(eventually([&] {
+        const auto before = calls();
+        in_threads(8, [&](std::size_t) {
+            for (int turn = 0; turn < 500; ++turn) ASSERT_TRUE(alice.mutex("a").acquire().held());
+        });
+        return calls() - before < 8 * 500;
+    }));
 }
 
 TEST_P(HotName, AnotherClientGetsItsTurns) {

@@ -226,6 +226,7 @@ protected:
     /// Hands the lock to a waiter that hears nothing, and that then goes by `leave`.
     bool passes_on_after(const std::function<void()>& leave) {
         await_places(name, 1);
+        carol.ping();  // Her refusal comes before this reply, and must not be held back.
         const Contender next{bob, way, name};
         const auto both_wait = [&] { return offers().size() == 2; };
         const bool staged = eventually(both_wait, 1s);

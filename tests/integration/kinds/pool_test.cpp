@@ -94,11 +94,12 @@ TEST_P(Pool, AnIdleNameIsGivenUpAndAUsedOneKept) {
 
 TEST_P(Pool, AnIdleNameIsRenewedAndDroppedWhenLost) {
     auto options = lasting();
-    options.lock.lease = 2s;
+    // A pool drops an idle name if its renewal is a sixth of the lease late.
+    options.lock.lease = 6s;
     const auto pool = alice.pool(options);
     ASSERT_EQ(pool.warm({"kept", "lost"}), 2U);
     redis.command("lock:lost", {"SET", "lock:lost", "foreign"});
-    std::this_thread::sleep_for(2200ms);
+    std::this_thread::sleep_for(options.lock.lease + 200ms);
     EXPECT_TRUE(is_taken("kept"));
     EXPECT_EQ(pool.size(), 1U);
     EXPECT_FALSE(is_free(pool.mutex("lost")));
@@ -250,7 +251,7 @@ TEST_P(PooledKey, AnotherLibrarysPollerGetsANameInSteadyUseAfterMaxHold) {
 
 TEST_P(PooledKey, AnotherLibrarysPollerGetsAnIdleNameAfterMaxHold) {
     auto options = lasting();
-    options.max_hold = 300ms;
+    options.max_hold = 1500ms;
     const auto pool = alice.pool(options);
     ASSERT_EQ(pool.warm({"a"}), 1U);
     EXPECT_TRUE(eventually([&] { return foreign_try_lock("a"); }));

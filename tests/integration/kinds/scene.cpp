@@ -82,6 +82,11 @@ void Detour::sever() const {
 
 Scene::Scene() {
     redis.reset();
+    // A quorum goes on without a server that is slow to connect, and a test may look at that one.
+    if (GetParam() == Topology::quorum) {
+        alice.ping();
+        bob.ping();
+    }
     redis.command_on_masters({"CONFIG", "RESETSTAT"});
 }
 

@@ -54,8 +54,11 @@ TEST_F(WatchCommand, ReportsAnOutageAndGoesOn) {
     EXPECT_TRUE(prints(watch, "redlock: out of touch"));
     const Lease lease = client.mutex("job").acquire();
     proxy.heal();
-    EXPECT_TRUE(prints(watch, "redlock: in touch"));
-    EXPECT_TRUE(prints(watch, "held by " + own_label()));
+    // The observer prints one line and the watch the other, in either order.
+    std::string lines = watch.read_line().value_or("");
+    lines += watch.read_line().value_or("");
+    EXPECT_TRUE(mentions(lines, "redlock: in touch"));
+    EXPECT_TRUE(mentions(lines, "held by " + own_label()));
 }
 
 TEST_F(WatchCommand, ReportsARefusal) {

@@ -175,6 +175,7 @@ TEST(Ping, FailsWhereNoLockIsGranted) {
     server.command({"CONFIG", "SET", "min-replicas-to-write", "0"});
     ClientOptions replicated;
     replicated.connect_timeout = patience;
+    replicated.command_timeout = 3s;  // WAIT takes half of it.
     replicated.min_replicas = 1;
     EXPECT_TRUE(fails_with(Errc::unavailable, "min_replicas", [&] { ping(replicated); }));
     EXPECT_NO_THROW(ping());

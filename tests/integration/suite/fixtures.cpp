@@ -1,5 +1,6 @@
 #include "integration/suite/fixtures.hpp"
 
+#include <algorithm>
 #include <thread>
 
 #include "support/eventually.hpp"
@@ -140,9 +141,12 @@ void FaultyNetwork::TearDown() {
 }
 
 void FaultyNetwork::connect(const ClientOptions& options) {
-    client = servers.client(events.watching(options));
-    wait_for("the connections",
-             [this] { return !fails_with(Errc::unavailable, [this] { client.ping(); }); });
+    // A quorum's ping also succeeds if one server timed out, and is left without a connection.
+    wait_for("the connections", [&] {
+        client = servers.client(events.watching(options));
+        const auto end = Clock::now() + std::min(options.command_timeout, options.connect_timeout);
+        return !fails_with(Errc::unavailable, [this] { client.ping(); }) && Clock::now() < end;
+    });
 }
 
 void FaultyNetwork::on_each_proxy(const std::function<void(Proxy&)>& action) const {

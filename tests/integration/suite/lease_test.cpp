@@ -223,7 +223,7 @@ TEST_P(EveryDeployment, AnAcquireOrRenewalThatLandsAfterAnExtensionKeepsTheLonge
 }
 
 TEST_P(EveryDeployment, AWaiterThatWinsAfterThreeLeasesHasAWholeLease) {
-    constexpr auto lease = 600ms;
+    constexpr auto lease = 1500ms;
     side_by_side(kinds(), [&](Kind kind) {
         auto first = theirs(kind).take();
         auto waiter = std::async(std::launch::async,

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include <algorithm>
 #include <atomic>
 #include <future>
 #include <thread>
@@ -194,6 +195,15 @@ TEST_F(Quorum, RefillKeepsAHoldThroughRestartsOfEveryServer) {
     // No renewal is due for 100 s, so it is reconnecting that sets the refill off.
     auto holds = hold_each(kinds(), renewed(300s));
     const auto key_count = servers.lock_keys("lock:" + name + "*").size();
+    // The period may have ended in mid-grant, so that only a bare majority has the run.
+    const auto all = servers.masters();
+    const auto is_everywhere = [&] {
+        for (auto& hold : holds) static_cast<void>(hold.lease().extend(1s));
+        return std::all_of(all.begin(), all.end(), [&](const Server* server) {
+            return server->keys("lock:" + name + "*").size() == key_count;
+        });
+    };
+    ASSERT_TRUE(eventually(is_everywhere));
     std::this_thread::sleep_for(100ms);  // The run outlasts its period.
     for (std::size_t index = 0; index < servers.size(); ++index) {
         auto& server = servers.server(index);

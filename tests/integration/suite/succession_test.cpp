@@ -11,6 +11,9 @@
 namespace redlock::test {
 namespace {
 
+/// A quorum's slowest server may grant a giver's acquire after the adoption, and keep it this long.
+const LockOptions giving = renewed(promptly / 2);
+
 std::future<Lease> start_acquiring(const Acquirable& lock) {
     const auto promise = std::make_shared<std::promise<Lease>>();
     lock.async_acquire(promptly,
@@ -20,7 +23,7 @@ std::future<Lease> start_acquiring(const Acquirable& lock) {
 }
 
 TEST_P(EveryAcquirable, ATransferKeepsTheNameTakenAndIsAdoptedOnce) {
-    auto giver = mine(kind).take();
+    auto giver = mine(kind, giving).take();
     bool told_of_loss = false;
     giver.on_lost([&] { told_of_loss = true; });
     const std::string claim = giver.lease().transfer();
@@ -47,7 +50,7 @@ TEST_P(EveryDeployment, OfManyRivalAdoptersExactlyOneWins) {
     while (clients.size() < 5) clients.push_back(servers.client(patient()));
     for (const auto kind : {Kind::mutex, Kind::semaphore, Kind::multi}) {
         for (int round = 0; round < 5; ++round) {
-            const std::string claim = mine(kind).take().lease().transfer();
+            const std::string claim = mine(kind, giving).take().lease().transfer();
             std::vector<std::future<Lease>> rivals;
             for (std::size_t i = 0; i < 8; ++i) {
                 rivals.push_back(start_acquiring(
