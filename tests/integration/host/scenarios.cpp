@@ -208,7 +208,7 @@ void downgrade(Stage& stage) {
     const Lease reader = table.downgrading(std::move(writer)).acquire();
     check(!written.held(), "a write lease is held after its downgrade");
     // A quorum releases an attempt that timed out, and the write hold goes with it.
-    check(reader.token() > written.token() || (stage.on_quorum && !reader.held()),
+    check(reader.token() > written.token() || (stage.quorum_stalls && !reader.held()),
           "a downgrade lost the lock, or has an old token");
     check_excludes(stage, stage.stem, reader.view());
 }

@@ -18,7 +18,8 @@ struct Stage {
     std::string stem;
     /// A lock that the rival holds throughout.
     std::string taken_name;
-    bool on_quorum;
+    /// Whether a quorum is to meet a fault that makes its servers seem late.
+    bool quorum_stalls;
     std::optional<Client> client{};
 };
 

@@ -73,7 +73,8 @@ protected:
         alarm(seconds_until_hung);
 
         Stage stage{[this] { return venue_->make_client(); }, *venue_->rival,
-                    std::to_string(++plays) + ":", "taken", setting_ == Setting::quorum};
+                    std::to_string(++plays) + ":", "taken",
+                    setting_ == Setting::quorum && fault_ == Fault::stall && chance != no_step};
         Lease bystander;
         if (!scenario_.owns_client) {
             connect(stage);

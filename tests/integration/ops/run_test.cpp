@@ -318,7 +318,7 @@ TEST_F(RunCommand, ASignalForEveryProcessOrForOneReachesTheJobOnce) {
         EXPECT_TRUE(arrives_once(target)) << target;
     }
     // Copies that come over 200 ms apart count as two signals, and a loaded machine can part them.
-    EXPECT_TRUE(arrives_once("all") || arrives_once("all") || arrives_once("all"));
+    EXPECT_TRUE(arrives_once("all") || arrives_once("all"));
 }
 
 TEST_F(RunCommand, ItsGuardIsNotFoundUnderItsName) {

@@ -11,8 +11,11 @@
 namespace redlock::test {
 namespace {
 
-/// A quorum's slowest server may grant a giver's acquire after the adoption, and keep it this long.
-const LockOptions giving = renewed(promptly / 2);
+/// A quorum's slowest server may grant the giver's acquire after the adoption, and keeps it for a
+/// lease. Elsewhere the lease is long, so that what an adoption leaves behind is seen.
+LockOptions giving(const Deployment& servers) {
+    return servers.topology() == Topology::quorum ? renewed(promptly / 2) : LockOptions{};
+}
 
 std::future<Lease> start_acquiring(const Acquirable& lock) {
     const auto promise = std::make_shared<std::promise<Lease>>();
@@ -23,7 +26,7 @@ std::future<Lease> start_acquiring(const Acquirable& lock) {
 }
 
 TEST_P(EveryAcquirable, ATransferKeepsTheNameTakenAndIsAdoptedOnce) {
-    auto giver = mine(kind, giving).take();
+    auto giver = mine(kind, giving(servers)).take();
     bool told_of_loss = false;
     giver.on_lost([&] { told_of_loss = true; });
     const std::string claim = giver.lease().transfer();
@@ -50,7 +53,7 @@ TEST_P(EveryDeployment, OfManyRivalAdoptersExactlyOneWins) {
     while (clients.size() < 5) clients.push_back(servers.client(patient()));
     for (const auto kind : {Kind::mutex, Kind::semaphore, Kind::multi}) {
         for (int round = 0; round < 5; ++round) {
-            const std::string claim = mine(kind, giving).take().lease().transfer();
+            const std::string claim = mine(kind, giving(servers)).take().lease().transfer();
             std::vector<std::future<Lease>> rivals;
             for (std::size_t i = 0; i < 8; ++i) {
                 rivals.push_back(start_acquiring(
@@ -144,6 +147,13 @@ TEST_F(OneServer, ADowngradeOfALostHoldThrowsAndTakesNothing) {
     EXPECT_FALSE(table.lease().held());
     EXPECT_EQ(client.inspect(name).holders.size(), 1U);
     EXPECT_TRUE(fails_with(Errc::lost, [&] { (void)table.downgrade(Lease{}); }));
+}
+
+TEST_F(OneServer, AnAsynchronousDowngradeOfALostHoldIsEmpty) {
+    const auto table = client.shared_mutex(name, renewed(1h));
+    Lease writer = table.acquire();
+    other.force_release(name);
+    EXPECT_EQ(start_acquiring(table.downgrading(std::move(writer))).get().token(), 0U);
 }
 
 TEST_F(OneServer, ADowngradeLeavesAWrongLeaseAsItWas) {
