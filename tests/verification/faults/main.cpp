@@ -101,8 +101,8 @@ void print(const History& history, const Verdict& verdict) {
 bool passes(Topology topology, const Settings& settings) {
     const auto name = to_string(topology) + (settings.fenced ? "" : "-unfenced");
     // Two runs that shared a history would each see the other's leases as overlaps.
-    const std::string path = std::filesystem::absolute(
-        name + "-" + std::to_string(settings.seed) + "-" + std::to_string(getpid()) + ".history");
+    const std::string path = std::filesystem::absolute(name + "-" + std::to_string(settings.seed) +
+                                                       "-" + std::to_string(getpid()) + ".history");
     std::cout << name << ", seed " << settings.seed << std::endl;
     try {
         make_history(topology, settings, path);
