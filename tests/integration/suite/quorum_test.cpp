@@ -74,6 +74,7 @@ TEST_F(Quorum, WhatIsKeptForFrozenServersDoesNotGrowWithTheWork) {
     const auto heap = [] {
         return static_cast<long long>(mallinfo2().uordblks + mallinfo2().hblkhd);
     };
+    // `Events` would keep every event, on the heap that is measured.
     const auto connected = std::make_shared<std::atomic<int>>(0);
     auto options = patient();
     options.command_timeout = 1s;
@@ -195,21 +196,21 @@ TEST_F(Quorum, RefillKeepsAHoldThroughRestartsOfEveryServer) {
     // No renewal is due for 100 s, so it is reconnecting that sets the refill off.
     auto holds = hold_each(kinds(), renewed(300s));
     const auto key_count = servers.lock_keys("lock:" + name + "*").size();
+    const auto has_every_key = [&](const Server* server) {
+        return server->keys("lock:" + name + "*").size() == key_count;
+    };
     // The period may have ended in mid-grant, so that only a bare majority has the run.
     const auto all = servers.masters();
     const auto is_everywhere = [&] {
         for (auto& hold : holds) static_cast<void>(hold.lease().extend(1s));
-        return std::all_of(all.begin(), all.end(), [&](const Server* server) {
-            return server->keys("lock:" + name + "*").size() == key_count;
-        });
+        return std::all_of(all.begin(), all.end(), has_every_key);
     };
     ASSERT_TRUE(eventually(is_everywhere));
     std::this_thread::sleep_for(100ms);  // The run outlasts its period.
     for (std::size_t index = 0; index < servers.size(); ++index) {
         auto& server = servers.server(index);
         server.restart();
-        ASSERT_TRUE(
-            eventually([&] { return server.keys("lock:" + name + "*").size() == key_count; }));
+        ASSERT_TRUE(eventually([&] { return has_every_key(&server); }));
         const auto counter = server.command({"GET", "lock:~redlock~{3560}token"}).text;
         EXPECT_GE(std::stoull("0" + counter), holds.front().token());
     }
