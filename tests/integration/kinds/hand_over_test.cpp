@@ -59,6 +59,8 @@ private:
 
 class HandOver : public Scene {
 protected:
+    using Scene::Scene;
+
     /// Plays a round for each way, on a new name that `holder` has. A round returns false if it
     /// proved nothing, as when a refresh came in between, and is then played again.
     void for_each_way(const std::function<bool()>& round) {
@@ -191,6 +193,76 @@ TEST_P(ReplicatedHandOver, IsNotMadeWithMinReplicas) {
     expect_no_hand_over(redis.client(options), {});
 }
 
+/// A proxy before each server can alter the messages that grant a lock.
+class HandOverMessages : public HandOver {
+protected:
+    HandOverMessages() : HandOver{true} {}
+    void TearDown() override { redis.heal(); }
+
+    /// Lets `change` alter each chunk that has a grant, and keeps the last grant.
+    void on_grants(const std::function<void(std::string&)>& change) {
+        const auto filter = [this, change](std::string& chunk) {
+            // A grant is also in the stream to a replica, but not as a message.
+            const auto lines = split(chunk, '\n');
+            const auto text = [&](std::size_t at) { return split(lines[at], '\r').at(0); };
+            for (std::size_t at = 4; at < lines.size(); ++at) {
+                if (lines[at][0] != '=' || !contains(text(at - 4), "message")) continue;
+                const std::lock_guard guard{mutex_};
+                grant_ = {text(at - 4) == "smessage" ? "SPUBLISH" : "PUBLISH", text(at - 2),
+                          text(at)};
+                change(chunk);
+                break;
+            }
+            return true;
+        };
+        for (std::size_t i = 0; i < redis.size(); ++i) redis.proxy(i).filter(Flow::replies, filter);
+    }
+    /// The command that publishes it again.
+    Command take_grant() {
+        const std::lock_guard guard{mutex_};
+        return std::exchange(grant_, {});
+    }
+
+private:
+    std::mutex mutex_;
+    Command grant_;
+};
+REDLOCK_TEST_ON(HandOverMessages, Topology::single, Topology::sentinel, Topology::cluster);
+
+TEST_P(HandOverMessages, ALostGrantIsFoundByTheNextRefresh) {
+    on_grants([](std::string& chunk) { chunk.clear(); });
+    for_each_way([&] {
+        Contender waiter{bob, way, name};
+        await_offers(1);
+        const auto attempts = attempts_after_release(waiter);
+        EXPECT_EQ(alice.inspect(name).holders.size(), 1U);
+        waiter.release();
+        EXPECT_TRUE(nothing_is_left());
+        return !take_grant().empty() && attempts == 1;
+    });
+}
+
+TEST_P(HandOverMessages, AGrantThatComesAgainMakesNoSecondHold) {
+    on_grants([](std::string& chunk) { chunk += chunk; });
+    for_each_way([&] {
+        Contender waiter{bob, way, name};
+        await_offers(1);
+        take_grant();  // That of the last round may be for another node.
+        holder->release();
+        EXPECT_TRUE(waiter.lease().held());
+        const Command grant = take_grant();
+        if (grant.empty()) return false;
+        const Contender second{bob, way, name};
+        await_offers(1);
+        EXPECT_EQ(redis.command(key, grant).integer, 1);
+        EXPECT_FALSE(second.ends_within(100ms));
+        EXPECT_TRUE(waiter.lease().held());
+        waiter.release();
+        EXPECT_GT(second.lease().token(), waiter.lease().token());
+        return true;
+    });
+}
+
 /// `carol` reaches the server through a proxy, and has subscribed.
 class HandOverFaults : public HandOver {
 protected:
@@ -205,22 +277,6 @@ protected:
                  [&] { return contains(join(listeners().strings(), " "), id); });
         channel = "lock:~redlock~wake:" + id;
         return client;
-    }
-
-    /// Lets `change` alter each chunk that has a grant, and keeps the last grant.
-    void on_grants(const std::function<void(std::string&)>& change) {
-        proxy.filter(Flow::replies, [this, change](std::string& chunk) {
-            const auto start = chunk.find("\r\n=");
-            if (start == std::string::npos) return true;
-            const std::lock_guard guard{mutex_};
-            grant_ = split(chunk.substr(start + 2), '\r').at(0);
-            change(chunk);
-            return true;
-        });
-    }
-    std::string take_grant() {
-        const std::lock_guard guard{mutex_};
-        return std::exchange(grant_, {});
     }
 
     /// Hands the lock to a waiter that hears nothing, and that then goes by `leave`.
@@ -246,12 +302,6 @@ protected:
     }
 
     std::string channel;
-
-private:
-    std::mutex mutex_;
-    std::string grant_;
-
-protected:
     Proxy proxy{redis.server(0).port()};
     Client carol = subscribed_client();
 };
@@ -291,39 +341,6 @@ TEST_P(HandOverFaults, AGrantThatArrivesAfterAnotherTookTheLockIsNeverHeld) {
         other.release();
         EXPECT_GT(waiter.lease().token(), other.lease().token());
         return handed;
-    });
-}
-
-TEST_P(HandOverFaults, ALostGrantIsFoundByTheNextRefresh) {
-    on_grants([](std::string& chunk) { chunk.clear(); });
-    for_each_way([&] {
-        Contender waiter{carol, way, name};
-        await_offers(1);
-        const auto attempts = attempts_after_release(waiter);
-        EXPECT_EQ(alice.inspect(name).holders.size(), 1U);
-        waiter.release();
-        EXPECT_TRUE(nothing_is_left());
-        return !take_grant().empty() && attempts == 1;
-    });
-}
-
-TEST_P(HandOverFaults, AGrantThatComesAgainMakesNoSecondHold) {
-    on_grants([](std::string& chunk) { chunk += chunk; });
-    for_each_way([&] {
-        Contender waiter{carol, way, name};
-        await_offers(1);
-        holder->release();
-        EXPECT_TRUE(waiter.lease().held());
-        const auto grant = take_grant();
-        if (grant.empty()) return false;
-        const Contender second{carol, way, name};
-        await_offers(1);
-        EXPECT_EQ(redis.command(key, {"PUBLISH", channel, grant}).integer, 1);
-        EXPECT_FALSE(second.ends_within(100ms));
-        EXPECT_TRUE(waiter.lease().held());
-        waiter.release();
-        EXPECT_GT(second.lease().token(), waiter.lease().token());
-        return true;
     });
 }
 

@@ -80,7 +80,7 @@ void Detour::sever() const {
     });
 }
 
-Scene::Scene() {
+Scene::Scene(bool proxied) : redis{Deployment::shared(GetParam(), proxied)} {
     redis.reset();
     // A quorum goes on without a server that is slow to connect, and a test may look at that one.
     if (GetParam() == Topology::quorum) {

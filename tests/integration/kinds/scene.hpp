@@ -94,7 +94,7 @@ private:
 /// An empty deployment and two clients of it.
 class Scene : public ::testing::TestWithParam<Topology> {
 protected:
-    Scene();
+    explicit Scene(bool proxied = false);
 
     Client new_client() const { return redis.client(patient()); }
     /// Waits until the name's queue has this many places.
@@ -113,7 +113,7 @@ protected:
     /// Polls for "a" in that way once the users are under way, and expects to be alone with it.
     void expect_a_foreign_turn(const Background& users, Occupancy& section) const;
 
-    Deployment& redis = Deployment::shared(GetParam());
+    Deployment& redis;
     Client alice = new_client();
     Client bob = new_client();
 };
