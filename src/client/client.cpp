@@ -13,7 +13,7 @@ using namespace detail;
 namespace {
 
 ClientOptions settled_options(const std::vector<std::string>& urls, const ClientOptions& given) {
-    ClientOptions options = with_timeouts_of(urls, given);
+    ClientOptions options = with_settings_of(urls, given);
     check_options(options);
     return options;
 }

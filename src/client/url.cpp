@@ -156,16 +156,24 @@ Location parse_url(std::string_view text, const ClientOptions& options) {
     return url::read_url(text, options).location;
 }
 
-ClientOptions with_timeouts_of(const std::vector<std::string>& urls, ClientOptions options) {
+ClientOptions with_settings_of(const std::vector<std::string>& urls, ClientOptions options) {
     std::optional<Millis> connect;
     std::optional<Millis> command;
+    std::optional<Millis> grace;
+    std::optional<bool> allow_eviction;
     for (const std::string& text : urls) {
         const url::Reading reading = url::read_url(text, options);
         connect = std::max(connect, reading.connect_timeout);
         command = std::max(command, reading.command_timeout);
+        grace = std::max(grace, reading.grace);
+        if (reading.allow_eviction && allow_eviction.value_or(true)) {
+            allow_eviction = reading.allow_eviction;
+        }
     }
     options.connect_timeout = connect.value_or(options.connect_timeout);
     options.command_timeout = command.value_or(options.command_timeout);
+    options.grace = grace.value_or(options.grace);
+    options.allow_eviction = allow_eviction.value_or(options.allow_eviction);
     return options;
 }
 

@@ -25,6 +25,8 @@ enum class Key {
     connect_timeout,
     command_timeout,
     scripts_only,
+    grace,
+    allow_eviction,
     ignored,
     unknown,
 };
@@ -58,6 +60,8 @@ constexpr std::array spellings{
     Spelling{Key::command_timeout, "socket_timeout read_timeout", "s"},
     Spelling{Key::command_timeout, "commandtimeout sockettimeout", "ms"},
     Spelling{Key::scripts_only, "scripts_only"},
+    Spelling{Key::grace, "grace"},
+    Spelling{Key::allow_eviction, "allow_eviction"},
     // redis-py
     Spelling{Key::ignored,
              "client_name decode_responses encoding encoding_errors health_check_interval lib_name "
@@ -138,6 +142,10 @@ bool read_choice(const Setting& setting, std::string_view yes, std::string_view 
     return is_one_of(word, yes);
 }
 
+bool read_flag(const Setting& setting) {
+    return read_choice(setting, "true 1", "false 0", "true or false");
+}
+
 /// Removes the first letters of `text` that are, or are not, those of a number.
 std::string_view take_run(std::string_view& text, bool numeric) {
     constexpr std::string_view letters = "0123456789.";
@@ -185,6 +193,12 @@ std::optional<Millis> read_timeout(const Setting& setting) {
                     Millis{1});
 }
 
+Millis read_grace(const Setting& setting) {
+    if (starts_with(decode(setting.value), "-"))
+        refuse_url("its grace is negative; 0 turns it off");
+    return read_timeout(setting).value_or(Millis{0});
+}
+
 class SettingsReader {
 public:
     explicit SettingsReader(Reading& reading) : reading_{reading}, location_{reading.location} {}
@@ -216,12 +230,10 @@ private:
                     read_choice(setting, "required cert_required optional cert_optional",
                                 "none cert_none", "required or none");
                 return;
-            case Key::skip_verify:
-                tls(setting).verify = !read_choice(setting, "true 1", "false 0", "true or false");
-                return;
-            case Key::scripts_only:
-                location_.scripts_only = read_choice(setting, "true 1", "false 0", "true or false");
-                return;
+            case Key::skip_verify: tls(setting).verify = !read_flag(setting); return;
+            case Key::scripts_only: location_.scripts_only = read_flag(setting); return;
+            case Key::allow_eviction: reading_.allow_eviction = read_flag(setting); return;
+            case Key::grace: reading_.grace = read_grace(setting); return;
             case Key::connect_timeout: reading_.connect_timeout = read_timeout(setting); return;
             case Key::command_timeout: reading_.command_timeout = read_timeout(setting); return;
             default: return;

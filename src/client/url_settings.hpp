@@ -17,6 +17,8 @@ struct Reading {
     bool has_login = false;
     std::optional<Millis> connect_timeout{};
     std::optional<Millis> command_timeout{};
+    std::optional<Millis> grace{};
+    std::optional<bool> allow_eviction{};
 };
 
 /// Whether the ? before `query` seems to be part of a password: an @ follows, and no setting does.

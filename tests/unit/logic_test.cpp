@@ -183,7 +183,7 @@ TEST(Url, GivesALoginAfterTheQuestionMark) {
 
 TEST(Url, GivesTimeoutsInEachClientsUnits) {
     const auto timeouts_of = [](const std::vector<std::string>& urls) {
-        const ClientOptions options = with_timeouts_of(urls, {});
+        const ClientOptions options = with_settings_of(urls, {});
         return std::to_string(options.connect_timeout.count()) + ' ' +
                std::to_string(options.command_timeout.count());
     };
@@ -202,6 +202,23 @@ TEST(Url, GivesTimeoutsInEachClientsUnits) {
         EXPECT_EQ(timeouts_of({"host?" + query}), timeouts) << query;
     }
     EXPECT_EQ(timeouts_of({"a?socket_timeout=0.3", "b", "c?socket_timeout=0.2"}), "2000 300");
+}
+
+TEST(Url, GivesTheGraceAndAllowsEviction) {
+    EXPECT_EQ(with_settings_of({"a"}, {}).grace, 5s);
+    EXPECT_EQ(with_settings_of({"a?grace="}, {}).grace, 5s);
+    EXPECT_EQ(with_settings_of({"a?grace=1m30s"}, {}).grace, 90s);
+    EXPECT_EQ(with_settings_of({"a?grace=0"}, {}).grace, 0s);
+    EXPECT_EQ(with_settings_of({"a?grace=0s", "b"}, {}).grace, 0s);
+    EXPECT_EQ(with_settings_of({"a?grace=0", "b?grace=3s", "c?grace=2s"}, {}).grace, 3s);
+    EXPECT_PRED2(contains, reading_of("a?grace=5"), "must be a time with a unit");
+    EXPECT_PRED2(contains, reading_of("a?grace=-1s"), "negative");
+
+    const std::string allowing = "a?allow_eviction=true";
+    EXPECT_FALSE(with_settings_of({"a"}, {}).allow_eviction);
+    EXPECT_TRUE(with_settings_of({allowing, "b"}, {}).allow_eviction);
+    EXPECT_FALSE(with_settings_of({"b?allow_eviction=false", allowing}, {}).allow_eviction);
+    EXPECT_PRED2(contains, reading_of("a?allow_eviction=maybe"), "true or false");
 }
 
 TEST(Url, TurnsVerificationOffOnlyIfItSaysSo) {

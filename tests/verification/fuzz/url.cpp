@@ -24,7 +24,7 @@ void parse_as_url(std::string_view text) {
             require_printable(endpoint.host.substr(0, endpoint.port == 0 ? 0 : std::string::npos));
         }
         require_printable(location.label());
-        const ClientOptions options = with_timeouts_of({std::string{text}}, {});
+        const ClientOptions options = with_settings_of({std::string{text}}, {});
         require(options.connect_timeout > 0ms && options.command_timeout > 0ms,
                 "a timeout is above zero");
     } catch (const Error& error) {
