@@ -11,7 +11,8 @@
  * Strangers. A violation takes two holders, so two clients are modelled. Every other owner id, with
  * those that the two have given up, is STRANGER, which may take a free key or release at any time.
  *
- * The queue. A release may choose any live place as the head, which covers every order.
+ * The queue. A release may choose any waiter whose request is recent as the head, which covers
+ * every order. A head that asked longer ago is only woken, which changes no state.
  *
  * Numbers. A request's number is its client's latest or an older one. To accept the reply to an
  * older request, and count from that request, is the same as never having sent the newer ones.
@@ -23,8 +24,8 @@
  * must have a token that the counter gave after it.
  */
 
-/* In ticks. Each wait chooses a lease that is shorter or longer than a place lasts. */
-#define PLACE 2
+/* In ticks. Each wait chooses a lease that is shorter or longer than a request is recent. */
+#define RECENT 2
 #define SHORT_LEASE 1
 #define LONG_LEASE 3
 
@@ -49,7 +50,7 @@ typedef Client {
     unsigned token : 2;
 
     /* On the server. */
-    unsigned place_for : 2;
+    unsigned recent_for : 2;
     bool offer_is_latest;
 
     /* In the network. */
@@ -77,16 +78,10 @@ hidden byte i, new_token, overlap, token_fell;
 #define MIN(a, b) ((a) - ((a) > (b)) * ((a) - (b)))
 #define COUNT_DOWN(ticks) ticks = (ticks > 0 -> ticks - 1 : 0)
 
-#ifdef WITHOUT_PLACE_LIMIT
-#define PROVISIONAL_LEASE client.lease
-#else
-#define PROVISIONAL_LEASE MIN(client.lease, PLACE)
-#endif
-
 #ifdef WITHOUT_COUNT_FROM_REQUEST
-#define PROVISIONAL_LEFT PROVISIONAL_LEASE
+#define HANDED_OVER_LEFT client.lease
 #else
-#define PROVISIONAL_LEFT (PROVISIONAL_LEASE - client.age)
+#define HANDED_OVER_LEFT (client.lease - client.age)
 #endif
 
 #ifdef WITHOUT_NUMBER_CHECK
@@ -141,7 +136,7 @@ inline give_up(c) {
     :: owner == c -> owner = STRANGER; key_for = 0
     :: else
     fi;
-    client.place_for = 0;
+    client.recent_for = 0;
 #endif
     client.offer_is_latest = false;
     /* Without the owner id, a message passes for one to a later wait that has the same number. */
@@ -167,7 +162,7 @@ inline steps_of(c) {
     :: d_step { client.reply_token != NO_TOKEN && client.age < client.lease ->
                 hold(c, client.lease - client.age, client.reply_token) }
     :: d_step { client.phase == WAITING && client.message_token != NO_TOKEN && NUMBER_MATCHES &&
-                PROVISIONAL_LEFT > 0 -> hold(c, PROVISIONAL_LEFT, client.message_token) }
+                HANDED_OVER_LEFT > 0 -> hold(c, HANDED_OVER_LEFT, client.message_token) }
     :: d_step { client.phase == HOLDING && MAY_BE_RENEWED -> client.phase = RENEWING }
     :: d_step { client.renewal_confirmed && MAY_BE_RENEWED && client.age < client.lease ->
                 hold(c, client.lease - client.age, client.token) }
@@ -190,7 +185,7 @@ inline write_key(c, ticks) {
 }
 
 inline refuse(c) {
-    client.place_for = PLACE;
+    client.recent_for = RECENT;
     if
     :: client.phase == WAITING -> client.offer_is_latest = true
     :: client.offer_is_latest = false /* An older request, late or repeated. */
@@ -218,12 +213,12 @@ inline publish(c) {
 inline hand_over(c) {
     publish(c);
     if
-    :: write_key(c, MIN(client.lease, client.place_for))
+    :: write_key(c, client.lease)
 #ifdef WITHOUT_GRANT_BEHIND_MESSAGE
     :: write_key(NOBODY, 0) /* PUBLISH counted no subscriber, but another node passed it on. */
 #endif
     fi;
-    client.place_for = 0;
+    client.recent_for = 0;
     client.offer_is_latest = false
 }
 
@@ -234,7 +229,7 @@ inline scripts_for(c) {
     :: d_step { client.phase == RENEWING && owner == c ->
                 write_key(c, client.lease); client.renewal_confirmed = true }
     /* The release of a holder, or of a waiter that leaves while the key is free. */
-    :: atomic { owner >= STRANGER && client.place_for > 0 -> hand_over(c) }
+    :: atomic { owner >= STRANGER && client.recent_for > 0 -> hand_over(c) }
     :: d_step { client.old_release && owner == c -> write_key(NOBODY, 0) }
     fi
 }
@@ -242,8 +237,8 @@ inline scripts_for(c) {
 inline tick() {
     for (i : 0 .. 1) {
         COUNT_DOWN(clients[i].valid_for);
-        COUNT_DOWN(clients[i].place_for);
-        clients[i].offer_is_latest = clients[i].offer_is_latest && clients[i].place_for > 0;
+        COUNT_DOWN(clients[i].recent_for);
+        clients[i].offer_is_latest = clients[i].offer_is_latest && clients[i].recent_for > 0;
         if
         :: clients[i].phase == WAITING || clients[i].phase == RENEWING ->
            clients[i].age = MIN(clients[i].age + 1, clients[i].lease)
@@ -261,7 +256,7 @@ active proctype world() {
     :: scripts_for(0)
     :: scripts_for(1)
     :: d_step { owner == NOBODY -> owner = STRANGER }
-    /* A release that finds no live place, or nobody subscribed. */
+    /* A release that finds no recent request, or nobody subscribed. */
     :: d_step { owner == STRANGER -> owner = NOBODY }
     :: d_step { tick() }
     od
