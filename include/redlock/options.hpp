@@ -37,6 +37,7 @@ struct LockOptions {
     /// A label for events and metrics, such as "stock". Use few distinct values.
     std::string group{};
     /// For a `RecursiveMutex` shared with Redisson: announce releases to it, and wake on its own.
+    /// Other kinds refuse it.
     bool redisson = false;
     /// Turn it off, and `unlock()` and `~Lease()` send the release and return, which saves a round
     /// trip. Another client that is told to go ahead may then find the lock still taken for a

@@ -15,7 +15,7 @@ void sort_unique(std::vector<std::string>& names) {
 Handle handle_for(const std::shared_ptr<Core>& core, LockSpec unnamed, std::string_view name,
                   std::shared_ptr<void> pool_keeper) {
     check_name(name);
-    check_options(unnamed.options, *core);
+    check_options(unnamed, *core);
     return Access::handle({core,
                            {named(std::move(unnamed), core->options().key_prefix, name)},
                            std::move(pool_keeper)});
@@ -25,8 +25,8 @@ Handle handle_for_all(const std::shared_ptr<Core>& core, const LockOptions& opti
                       std::vector<std::string> names) {
     sort_unique(names);
     check_count("the number of names", names.size(), 1000);
-    check_options(options, *core);
     LockSpec unnamed = mutex_spec(options);
+    check_options(unnamed, *core);
     unnamed.part = names.size() > 1;
     Target target{core, {}};
     for (const std::string& name : names) {

@@ -2,6 +2,7 @@
 
 #include "deployment/keys.hpp"
 #include "deployment/slot.hpp"
+#include "locks/kinds.hpp"
 
 namespace redlock::detail {
 namespace {
@@ -130,7 +131,11 @@ void check_options(const ClientOptions& options) {
     if (options.min_replicas < 0) refuse("min_replicas is negative");
 }
 
-void check_options(const LockOptions& options, const Core& client) {
+void check_options(const LockSpec& lock, const Core& client) {
+    const LockOptions& options = lock.options;
+    if (options.redisson && !is_recursive(lock)) {
+        refuse("the option redisson needs a recursive_mutex; Redisson shares no other kind's key");
+    }
     check_range("the lease", options.lease, 10ms, longest_lease,
                 ", since 1% and 2 ms of it go to clock drift");
     const bool quorum = client.quorum_size() > 0;
@@ -148,7 +153,7 @@ void check_options(const LockOptions& options, const Core& client) {
 }
 
 void check_options(const PoolOptions& options, const Core& client) {
-    check_options(options.lock, client);
+    check_options(mutex_spec(options.lock), client);
     check_count("a pool's capacity", options.capacity, 10'000'000);
     check_range("idle_timeout", options.idle_timeout, 1ms, longest_lease);
     check_range("max_hold", options.max_hold, 1ms, longest_lease);

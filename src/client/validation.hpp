@@ -28,7 +28,7 @@ void check_extension(Duration duration, const Deployment& deployment);
 /// Whether a hold that was taken as `held` gives a caller all that it has `asked` for.
 void check_reentry(const LockSpec& held, const LockSpec& asked);
 void check_options(const ClientOptions& options);
-void check_options(const LockOptions& options, const Core& client);
+void check_options(const LockSpec& lock, const Core& client);
 void check_options(const PoolOptions& options, const Core& client);
 
 }  // namespace redlock::detail

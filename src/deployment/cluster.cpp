@@ -33,8 +33,8 @@ Node& Cluster::node_at(const Endpoint& endpoint) {
     Dialling dialling = dialling_for(context_, location());
     dialling.locate = [endpoint](const auto& located) { located(endpoint, std::nullopt); };
     // A replica needs no refusing: it redirects.
-    dialling.admit = [](const ServerInfo& server, const Endpoint& at) {
-        return check_mode(Location::Scheme::cluster, server, at);
+    dialling.admit = [this](const ServerInfo& server, const Endpoint& at) {
+        return check_mode(Location::Scheme::cluster, location(), server, at);
     };
     node = std::make_shared<Node>(context_, std::move(dialling),
                                   [this](const auto&) { review_health(); });

@@ -74,7 +74,7 @@ bool Deployment::listen(std::uint16_t slot, const std::string& channel) {
     bool hearing = false;
     for (std::size_t index = 0; index < size(); ++index) {
         Node* node = route(index).node_for(slot);
-        hearing = (node != nullptr && node->listen(channel)) || hearing;
+        hearing = (node != nullptr && node->listen(channel, is_cluster())) || hearing;
     }
     return hearing;
 }

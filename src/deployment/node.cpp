@@ -22,20 +22,20 @@ Dialling dialling_for(const Context& context, Location& location) {
     return dialling;
 }
 
-std::optional<Failure> check_mode(Location::Scheme scheme, const ServerInfo& server,
-                                  const Endpoint& endpoint) {
+std::optional<Failure> check_mode(Location::Scheme scheme, const Location& location,
+                                  const ServerInfo& server, const Endpoint& endpoint) {
     const auto refuse = [&](const std::string& what, const char* start, const char* end) {
-        return Failure{Errc::misconfigured,
-                       "it is " + what + "; use " + start + endpoint.label() + end};
+        const char* use = location.tls ? "; use rediss" : "; use redis";
+        return Failure{Errc::misconfigured, "it is " + what + use + start + endpoint.label() + end};
     };
     if (server.mode == "cluster" && scheme != Location::Scheme::cluster) {
-        return refuse("a Cluster node", "redis+cluster://", "");
+        return refuse("a Cluster node", "+cluster://", "");
     }
     if (server.mode == "sentinel" && scheme != Location::Scheme::sentinel) {
-        return refuse("a sentinel", "redis+sentinel://", "/<master name>");
+        return refuse("a sentinel", "+sentinel://", "/<master name>");
     }
     if (server.mode == "standalone" && scheme != Location::Scheme::single) {
-        return refuse("neither a sentinel nor a Cluster node", "redis://", "");
+        return refuse("neither a sentinel nor a Cluster node", "://", "");
     }
     return std::nullopt;
 }
@@ -80,9 +80,9 @@ void Node::send(RequestPtr request, Handler handler, bool asking) {
     lane.send(std::move(request), std::move(handler), asking);
 }
 
-// Until the server has answered once, it is unknown which kind of subscription it needs.
-bool Node::listen(const std::string& channel) {
-    return was_connected_ && !dialling_.scripts_only && subscriber_.listen(channel, sharded_);
+// A server that has never answered is not worth a second connection.
+bool Node::listen(const std::string& channel, bool cluster) {
+    return was_connected_ && !dialling_.scripts_only && subscriber_.listen(channel, cluster);
 }
 
 bool Node::has_commands() const {
@@ -98,7 +98,6 @@ void Node::reset(const Failure& why) {
 }
 
 void Node::review(const ServerInfo& server) {
-    sharded_ = server.mode == "cluster" && server.major_version >= 7;
     if (dialling_.scripts_only) {
         if (context_.outvotes)
             warn(

@@ -14,9 +14,10 @@ namespace redlock::detail {
 /// The login and timeouts for a location's data servers. `locate` and `admit` are left to fill.
 Dialling dialling_for(const Context& context, Location& location);
 
-/// Refuses a server whose mode is not the one that `scheme` stands for, and names the right URL.
-std::optional<Failure> check_mode(Location::Scheme scheme, const ServerInfo& server,
-                                  const Endpoint& endpoint);
+/// Refuses a server whose mode is not the one that `scheme` stands for, and names the right URL,
+/// with the TLS of `location`.
+std::optional<Failure> check_mode(Location::Scheme scheme, const Location& location,
+                                  const ServerInfo& server, const Endpoint& endpoint);
 
 /// One server that keeps locks, and the few connections to it.
 class Node {
@@ -26,7 +27,7 @@ public:
     void send(RequestPtr request, Handler handler, bool asking = false);
 
     /// See `Subscriber`.
-    bool listen(const std::string& channel);
+    bool listen(const std::string& channel, bool cluster);
     void forget(const std::string& channel) { subscriber_.forget(channel); }
 
     void keep_alive(bool wanted) { main_.keep_alive(wanted); }
@@ -52,7 +53,6 @@ private:
     Subscriber subscriber_;
     Endpoint endpoint_;
     std::optional<Failure> trouble_;
-    bool sharded_ = false;
     bool was_connected_ = false;
     std::set<std::string> warned_;
 };

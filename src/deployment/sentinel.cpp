@@ -55,8 +55,8 @@ Dialling Sentinel::sentinel_dialling() {
     dialling.locate = [this](const Dialling::Located& located) {
         located(location().sentinels.front().endpoint, std::nullopt);
     };
-    dialling.admit = [](const ServerInfo& server, const Endpoint& endpoint) {
-        return check_mode(Location::Scheme::sentinel, server, endpoint);
+    dialling.admit = [this](const ServerInfo& server, const Endpoint& endpoint) {
+        return check_mode(Location::Scheme::sentinel, location(), server, endpoint);
     };
     return dialling;
 }

@@ -1,5 +1,7 @@
 #include "deployment/single.hpp"
 
+#include "redis/server_error.hpp"
+
 namespace redlock::detail {
 
 Single::Single(Context& context, Location& location, Check check)
@@ -21,7 +23,8 @@ void Single::locate(const Dialling::Located& located) {
 }
 
 std::optional<Failure> Single::admit(const ServerInfo& server, const Endpoint& endpoint) {
-    if (auto refusal = check_mode(Location::Scheme::single, server, endpoint)) return refusal;
+    if (auto refusal = check_mode(Location::Scheme::single, location(), server, endpoint))
+        return refusal;
     if (server.replica) {
         // After a failover, the name or the sentinels will soon point to the new master.
         const bool passing = was_master_ || location().scheme == Location::Scheme::sentinel;
@@ -38,7 +41,7 @@ void Single::send(RequestPtr request, Handler handler) {
         return node_.send(std::move(request), std::move(handler));
     }
     node_.send(std::move(request), [this, tell = std::move(handler)](Outcome outcome) {
-        if (outcome.failure && starts_with(outcome.reply.text, "CROSSSLOT")) {
+        if (outcome.failure && says_cross_slot(outcome.reply.text)) {
             location().refuses_cross_slot = outcome.failure->retry_at_once = true;
         }
         tell(std::move(outcome));

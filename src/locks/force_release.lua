@@ -25,9 +25,10 @@ function owners_in.hash() return {redis.call('HGETALL', lock)[1]} end
 
 function owners_in.zset() return redis.call('ZRANGEBYSCORE', lock, whole(now_ms()), '+inf') end
 
+local key_type = redis.call('TYPE', lock).ok
 local theirs, others = {}, false
 if holder then
-  local read = owners_in[redis.call('TYPE', lock).ok]
+  local read = owners_in[key_type]
   for _, id in ipairs(read and read() or {}) do
     if is_theirs(id) then theirs[#theirs + 1] = id else others = others or string.find(id, '^redlock1 ') end
   end
@@ -36,6 +37,10 @@ end
 
 -- A pool would go on granting the name until its next renewal.
 ask_pool()
+-- Redisson's waiters would sleep until the end of the lease, whoever holds the hash.
+if key_type == 'hash' then
+  publish('redisson_lock__channel:' .. (string.find(lock, '{', 1, true) and lock or '{' .. lock .. '}'), '0')
+end
 -- Either way the first write is a removal, so the script runs on a full server.
 local removed = 1
 if others then

@@ -13,7 +13,7 @@ local function hand_over()
   if not in_use or their_rule or in_use + head.weight > head.capacity then return end
   -- A grant that was published cannot be taken back, even if this server counted no subscriber:
   -- its replicas pass messages on. So an empty word asks first whether the head still listens.
-  if (tell(head, '.') or 0) == 0 then return end
+  if (publish_and_count(channel_of(head), '.') or 0) == 0 then return end
 
   owner = head_owner
   local token = raise()

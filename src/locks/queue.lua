@@ -7,21 +7,33 @@ local next_refresh = 1500
 -- For so long after a caller without a place was refused, it is expected to ask again.
 local polling_memory = 1000
 
--- Returns how many heard it, or nothing for a user without the right to publish.
+-- Returns how many heard it, or nothing for a user without the right to publish, and whether the
+-- channel is sharded. On a Cluster it is, unless the server lacks the command, as in `Subscriber`.
 local function publish(channel, message)
-  local sharded = redis.REDIS_VERSION_NUM and string.find(channel_stem, '}wake:$')
-  return tonumber(redis.pcall(sharded and 'SPUBLISH' or 'PUBLISH', channel, message))
+  if string.find(channel_stem, '}wake:$') then
+    local heard = redis.pcall('SPUBLISH', channel, message)
+    if tonumber(heard) or not string.find(heard.err, 'command called from') then return tonumber(heard), true end
+  end
+  return tonumber(redis.pcall('PUBLISH', channel, message))
 end
 
-local function tell(waiter, message)
-  return publish(channel_stem .. string.match(waiter.id, '^[^:]*'), message)
+-- Publishes, and returns how many subscribers of this very channel heard it, or nothing if that
+-- cannot be told. PUBLISH also counts anyone who watches a pattern.
+local function publish_and_count(channel, message)
+  local heard, sharded = publish(channel, message)
+  if sharded or not heard or heard == 0 then return heard end
+  return redis.pcall('PUBSUB', 'NUMSUB', channel)[2]
 end
+
+local function channel_of(waiter) return channel_stem .. string.match(waiter.id, '^[^:]*') end
+
+local function tell(waiter, message) publish(channel_of(waiter), message) end
 
 -- Asks the pool that has the lock, if one has, to give it up. True if it could be asked but was
 -- not listening. A client asks its own pools without Redis.
 local function ask_pool(own_client)
   local client = string.match(peek('GET', lock) or '', '^redlock1 ([^:]*):.* pool$')
-  return client and client ~= own_client and publish(channel_stem .. client, '?' .. lock) == 0
+  return client and client ~= own_client and publish_and_count(channel_stem .. client, '?' .. lock) == 0
 end
 
 local function place_of(id)

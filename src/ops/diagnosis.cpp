@@ -15,7 +15,7 @@ namespace {
 bool is_denied(const Reply& reply) { return reply.is_error() && starts_with(reply.text, "NOPERM"); }
 
 bool is_refused(const Reply& reply) {
-    return is_denied(reply) || (reply.is_error() && contains(reply.text, "unknown command"));
+    return is_denied(reply) || (reply.is_error() && says_unknown_command(reply.text));
 }
 
 /// Learns about one master, and leaves nothing on it.
@@ -75,9 +75,11 @@ private:
     }
 
     void read_settings() {
-        const auto replies = ask({command({"INFO"}), command({"CONFIG", "GET", "appendfsync"})});
+        const auto replies = ask({command({"INFO"}), command({"CONFIG", "GET", "appendfsync"}),
+                                  command({"CONFIG", "GET", "no-appendfsync-on-rewrite"})});
         result_.info.details = replies[0].is_error() ? "" : replies[0].text;
         result_.sync_policy = replies[1][1].text;
+        result_.pauses_syncing = replies[2][1].text == "yes";
     }
 
     void try_scripts() {
@@ -121,7 +123,6 @@ private:
     }
 
     void try_channels() {
-        const bool sharded = core_.deployment().is_cluster() && result_.info.major_version >= 7;
         const auto note = [this](const std::string& name, const Outcome& outcome) {
             // A prefix with a hash tag puts every channel on one master.
             if (!outcome.failure || starts_with(outcome.reply.text, "MOVED")) return;
@@ -131,12 +132,22 @@ private:
                 result_.wake_error = name + " fails (" + outcome.failure->message + ')';
             }
         };
+        const auto try_joining = [this](std::string_view name) {
+            return try_subscribing(core_, greeting_.route, result_.endpoint,
+                                   command({name, probe_.channel}));
+        };
+        // The server decides, as it does for `Subscriber` and the scripts.
+        bool sharded = core_.deployment().is_cluster();
+        Outcome joined = sharded ? try_joining("SSUBSCRIBE") : Outcome{};
+        sharded = sharded && !says_unknown_command(joined.reply.text);
+        if (!sharded) joined = try_joining("SUBSCRIBE");
         const std::string publish = sharded ? "SPUBLISH" : "PUBLISH";
-        const std::string subscribe = sharded ? "SSUBSCRIBE" : "SUBSCRIBE";
         note(publish, ask_all(core_, {{command({publish, probe_.channel, ""}), greeting_.route,
                                        greeting_.master}})[0]);
-        note(subscribe, try_subscribing(core_, greeting_.route, result_.endpoint,
-                                        command({subscribe, probe_.channel})));
+        note(sharded ? "SSUBSCRIBE" : "SUBSCRIBE", joined);
+        if (sharded || !core_.deployment().has_one_order()) return;
+        result_.may_count_subscribers =
+            !is_denied(ask({command({"PUBSUB", "NUMSUB", probe_.channel})}).front());
     }
 
     Core& core_;

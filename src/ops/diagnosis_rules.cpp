@@ -79,6 +79,10 @@ Finding judge_rights(const Examination& server, const Usage& usage) {
         if (!starts_with(server.info["redis_version"], "6.0.")) {
             mend += " &" + printable(usage.key_prefix) + '*';
         }
+    } else if (!server.may_count_subscribers) {
+        if (!lacks.empty()) lacks += ", and ";
+        lacks += "may not count subscribers, so a busy lock changes hands more slowly";
+        mend += " +pubsub|numsub";
     }
     if (!lacks.empty()) return warning("rights", "the user " + lacks, mend);
     return ok("rights", "the user may lock, inspect, publish and subscribe");
@@ -149,7 +153,8 @@ Finding judge_persistence(const Examination& server, const Usage& usage,
     }
     const std::string_view journal = server.info["aof_enabled"];
     if (journal.empty()) return unchecked("persistence");
-    if (journal == "1" && server.sync_policy == "always") {
+    const bool syncs = journal == "1" && server.sync_policy == "always";
+    if (syncs && !server.pauses_syncing) {
         return ok("persistence", "it syncs every write, so a restart forgets no lock");
     }
     // A lone server that restarts looks like a new set, which the guard lets through.
@@ -161,9 +166,13 @@ Finding judge_persistence(const Examination& server, const Usage& usage,
     std::string risk = "a restart can forget held locks, and so admit a second holder";
     if (journal == "1" && server.sync_policy.empty())
         risk = "unless appendfsync is always, " + risk;
+    std::string mend = "set appendonly yes and appendfsync always, or ";
+    if (syncs) {
+        risk = "it stops syncing while it saves or rewrites its files, so " + risk;
+        mend = "set no-appendfsync-on-rewrite no, or ";
+    }
     return warning("persistence", risk,
-                   std::string{"set appendonly yes and appendfsync always, or "} +
-                       (guardable ? "turn the restart guard on" : "check fencing tokens"));
+                   mend + (guardable ? "turn the restart guard on" : "check fencing tokens"));
 }
 
 Finding judge_replicas(const Examination& server, const Usage& usage) {

@@ -25,11 +25,15 @@ struct Examination {
     ServerInfo info{};
     /// Its `appendfsync`; empty if it would not say.
     std::string sync_policy{};
+    /// It has `no-appendfsync-on-rewrite yes`.
+    bool pauses_syncing = false;
     /// The ACL rules that the user lacks, such as "+zadd".
     std::vector<std::string> missing_rights{};
     /// Those that only inspection needs.
     std::vector<std::string> missing_inspection_rights{};
     bool may_use_channels = true;
+    /// Without that right, a release cannot tell that a waiter is alive, and only wakes it.
+    bool may_count_subscribers = true;
     /// Why pub/sub fails, if not for a lack of rights.
     std::string wake_error{};
     /// The first error that a script's command got, such as "OOM ...", but for a lack of rights.

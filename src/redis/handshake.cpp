@@ -57,9 +57,6 @@ std::optional<Failure> Handshake::read(const Reply& reply) {
         const std::string& value = reply[i + 1].text;
         if (field == "mode") server_.mode = value;
         if (field == "role") server_.replica = value != "master";
-        if (field == "version") {
-            server_.major_version = to_integer(value.substr(0, value.find('.'))).value_or(0);
-        }
     }
     if (step == Step::info) {
         server_.details = reply.text;

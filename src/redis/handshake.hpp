@@ -15,7 +15,6 @@ namespace redlock::detail {
 struct ServerInfo {
     std::string mode{};  ///< "standalone", "cluster" or "sentinel".
     bool replica = false;
-    std::int64_t major_version = 0;
     /// The reply to INFO, which an ACL may deny.
     std::string details{};
 

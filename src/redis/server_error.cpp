@@ -28,8 +28,8 @@ std::string_view without_arguments(std::string_view error) {
 /// The server will take the command again later, and has run none of it.
 bool is_passing_refusal(std::string_view error) {
     return starts_with_any(
-        error, {"MOVED ", "ASK ", "TRYAGAIN", "CROSSSLOT", "CLUSTERDOWN", "LOADING", "BUSY ",
-                "MASTERDOWN", "ERR max number of clients",
+        error, {"MOVED ", "ASK ", "TRYAGAIN", "CLUSTERDOWN", "LOADING", "BUSY ", "MASTERDOWN",
+                "ERR max number of clients",
                 // ElastiCache, at login.
                 "ERR IAM Authentication service", "ERR Exceeded limit of IAM Authentication"});
 }
@@ -92,6 +92,14 @@ std::string command_at_fault(std::string_view error, std::string_view script) {
 
 }  // namespace
 
+bool says_cross_slot(std::string_view error) {
+    return starts_with_any(error, {"CROSSSLOT", "ERR CROSSSLOT"});
+}
+
+bool says_unknown_command(std::string_view error) {
+    return contains(without_arguments(error), "unknown command");
+}
+
 bool says_demoted(std::string_view error) {
     return starts_with(error, "REDIRECT ") ||
            contains_any(without_arguments(error),
@@ -132,10 +140,17 @@ Failure classify_error(std::string_view error, std::string_view script) {
                     "); enable that under its usual name",
                 Effect::unknown};
     }
+    if (contains(error, "not allowed from script")) {
+        const std::string name = command_at_fault(error, script);
+        return {Errc::server,
+                "locks need " + (name.empty() ? "a command, probably TIME," : name) +
+                    " in scripts, which it forbids (" + text + "); use a server that allows it",
+                Effect::unknown};
+    }
     if (says_demoted(error)) {
         return Failure::caused_by(Cause::replica, Errc::unavailable, "it has become a replica");
     }
-    if (is_passing_refusal(error)) return {Errc::unavailable, text};
+    if (is_passing_refusal(error) || says_cross_slot(error)) return {Errc::unavailable, text};
     if (is_passing_script_error(error)) return {Errc::unavailable, text, Effect::unknown};
     if (is_lost_backend(error)) {
         return {Errc::unavailable,

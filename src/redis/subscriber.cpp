@@ -1,5 +1,9 @@
 #include "redis/subscriber.hpp"
 
+#include <utility>
+
+#include "redis/server_error.hpp"
+
 namespace redlock::detail {
 
 Subscriber::Subscriber(Runtime& runtime, const Dialling& dialling, MessageHandler on_message)
@@ -11,48 +15,66 @@ Subscriber::Subscriber(Runtime& runtime, const Dialling& dialling, MessageHandle
                   },
                   [this](const Reply& reply) { return on_push(reply); }} {}
 
-bool Subscriber::listen(const std::string& channel, bool sharded) {
-    const auto [entry, added] = channels_.try_emplace(channel, Channel{State::joining, sharded});
+bool Subscriber::listen(const std::string& channel, bool cluster) {
+    const auto [entry, added] = channels_.try_emplace(channel);
     State& state = entry->second.state;
     if (added) {
-        subscribe(channel, sharded);
+        subscribe(channel, cluster);
     } else if (state == State::refused && runtime_.now() >= entry->second.retry_at) {
         state = State::retrying;
-        entry->second.sharded = sharded;
-        subscribe(channel, sharded);
+        subscribe(channel, cluster);
     }
     return state == State::joining || state == State::joined;
-}
-
-void Subscriber::subscribe(const std::string& name, bool sharded) {
-    const auto on_reply = [this, name](const Outcome& outcome) {
-        const auto entry = channels_.find(name);
-        if (entry == channels_.end()) {
-            // Forgotten while it was being joined.
-            if (outcome.failure) return;
-            const bool shard = outcome.reply[0].text == "ssubscribe";
-            return connection_.tell(Request{{shard ? "SUNSUBSCRIBE" : "UNSUBSCRIBE", name}});
-        }
-        Channel& channel = entry->second;
-        const bool news = !outcome.failure || channel.state != State::retrying;
-        channel.state = outcome.failure ? State::refused : State::joined;
-        channel.retry_at =
-            runtime_.now() + (outcome.failure && outcome.failure->fatal() ? 30s : 1s);
-        if (news) on_message_(name, {});
-    };
-    connection_.send(command({sharded ? "SSUBSCRIBE" : "SUBSCRIBE", name}), on_reply);
 }
 
 void Subscriber::forget(const std::string& channel) {
     const auto forgotten = channels_.extract(channel);
     if (forgotten.empty() || forgotten.mapped().state != State::joined) return;
-    connection_.tell(
-        Request{{forgotten.mapped().sharded ? "SUNSUBSCRIBE" : "UNSUBSCRIBE", channel}});
+    unsubscribe(channel, forgotten.mapped().sharded);
+}
+
+void Subscriber::subscribe(const std::string& name, bool sharded) {
+    asked_.insert(name);
+    connection_.send(command({sharded ? "SSUBSCRIBE" : "SUBSCRIBE", name}),
+                     [this, name, sharded](const Outcome& outcome) {
+                         asked_.erase(asked_.find(name));
+                         outcome.failure ? on_refused(name, sharded, outcome)
+                                         : on_joined(name, sharded);
+                     });
+}
+
+// No reply is awaited, since it cannot be told from the notice that Cluster sends unasked.
+void Subscriber::unsubscribe(const std::string& name, bool sharded) {
+    connection_.tell(Request{{sharded ? "SUNSUBSCRIBE" : "UNSUBSCRIBE", name}});
+}
+
+void Subscriber::on_joined(const std::string& name, bool sharded) {
+    const auto entry = channels_.find(name);
+    // It was forgotten while it was being joined.
+    if (entry == channels_.end()) return unsubscribe(name, sharded);
+    entry->second = {State::joined, sharded};
+    on_message_(name, {});
+}
+
+void Subscriber::on_refused(const std::string& name, bool sharded, const Outcome& outcome) {
+    const auto entry = channels_.find(name);
+    if (entry == channels_.end()) return;
+    if (sharded && says_unknown_command(outcome.reply.text)) return subscribe(name, false);
+    Channel& channel = entry->second;
+    channel.retry_at = runtime_.now() + (outcome.failure && outcome.failure->fatal() ? 30s : 1s);
+    if (std::exchange(channel.state, State::refused) != State::retrying) on_message_(name, {});
 }
 
 bool Subscriber::on_push(const Reply& reply) {
     const std::string& type = reply[0].text;
     const std::string& channel = reply[1].text;
+    // An unsubscribe can get an error, as when its slot has moved. An error names no channel, so
+    // it may be taken for a later subscribe's. That one's real reply then sets things right.
+    if (reply.is_error()) return asked_.empty();
+    if ((type == "subscribe" || type == "ssubscribe") && asked_.count(channel) == 0) {
+        on_joined(channel, type == "ssubscribe");
+        return true;
+    }
     if (type == "message" || type == "smessage") {
         on_message_(channel, reply[2].text);
         return true;

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 
 #include "redis/connection.hpp"
@@ -17,8 +18,10 @@ public:
 
     Subscriber(Runtime& runtime, const Dialling& dialling, MessageHandler on_message);
 
-    /// Whether messages on the channel can be expected. `sharded` is Cluster's pub/sub by slot.
-    bool listen(const std::string& channel, bool sharded);
+    /// Whether messages on the channel can be expected. On a `cluster`, a channel is sharded unless
+    /// the server lacks the commands for that. `publish` in queue.lua follows the same rule, so
+    /// the server alone decides, whatever version it claims.
+    bool listen(const std::string& channel, bool cluster);
     void forget(const std::string& channel);
     void reset(const Failure& why) { connection_.reset(why); }
 
@@ -32,6 +35,9 @@ private:
     };
 
     void subscribe(const std::string& name, bool sharded);
+    void unsubscribe(const std::string& name, bool sharded);
+    void on_joined(const std::string& name, bool sharded);
+    void on_refused(const std::string& name, bool sharded, const Outcome& outcome);
     bool on_push(const Reply& reply);
     void on_disconnect();
 
@@ -39,6 +45,8 @@ private:
     MessageHandler on_message_;
     Connection connection_;
     std::map<std::string, Channel> channels_;
+    /// The channel of each subscribing command for which `connection_` awaits a reply.
+    std::multiset<std::string> asked_;
 };
 
 }  // namespace redlock::detail

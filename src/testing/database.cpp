@@ -32,6 +32,10 @@ Database::Database(std::string id) : id_{std::move(id)} {
     store_.on_publish = [this](std::string_view channel, std::string_view message) {
         return publish(channel, message);
     };
+    store_.count_subscribers = [this](std::string_view channel) {
+        const auto listeners = subscribers_.find(channel);
+        return listeners == subscribers_.end() ? 0 : listeners->second.size();
+    };
 }
 
 void Database::read_clock() {

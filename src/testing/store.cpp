@@ -19,7 +19,8 @@ const std::map<std::string_view, int>& arities() {
         {"HEXISTS", 3}, {"HINCRBY", 4},        {"XADD", -5},
         {"XDEL", -3},   {"XRANGE", -4},        {"ZADD", -4},
         {"ZREM", -3},   {"ZSCORE", 3},         {"ZCOUNT", 4},
-        {"ZRANGE", -4}, {"ZRANGEBYSCORE", -4}, {"ZREMRANGEBYSCORE", 4}};
+        {"ZRANGE", -4}, {"ZRANGEBYSCORE", -4}, {"ZREMRANGEBYSCORE", 4},
+        {"PUBSUB", 3}};
     return all;
 }
 
@@ -96,6 +97,10 @@ Reply Store::dispatch(std::string_view name, const Words& command) {
     if (name == "SET") return set(command);
     if (name == "SCAN") return scan(command);
     if (name == "PUBLISH") return count(on_publish ? on_publish(command[1], command[2]) : 0);
+    if (name == "PUBSUB") {  // Only NUMSUB.
+        return array(
+            {text(command[2]), count(count_subscribers ? count_subscribers(command[2]) : 0)});
+    }
     if (name == "TIME") {
         return array(
             {text(std::to_string(now_us_ / 1'000'000)), text(std::to_string(now_us_ % 1'000'000))});

@@ -35,6 +35,8 @@ public:
 
     /// Returns how many subscribers got the message.
     std::function<std::size_t(std::string_view channel, std::string_view message)> on_publish;
+    /// Returns how many subscribers the channel has.
+    std::function<std::size_t(std::string_view channel)> count_subscribers;
 
 private:
     struct Entry {

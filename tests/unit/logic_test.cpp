@@ -600,7 +600,7 @@ TEST(Handshake, LogsInAndLearnsWhatTheServerIs) {
     }
     EXPECT_TRUE(handshake.finished());
     const ServerInfo& server = handshake.server();
-    EXPECT_TRUE(server.replica && server.mode == "standalone" && server.major_version == 7);
+    EXPECT_TRUE(server.replica && server.mode == "standalone");
     EXPECT_TRUE(server.uptime() == 30s);
 }
 
@@ -636,6 +636,7 @@ TEST(ServerError, SaysWhetherToRetryAndWhetherTheCommandMayHaveRun) {
              {"ERR ACL failure in script", Errc::auth, Effect::unknown},
              {"ERR Error running script: -READONLY You can't", Errc::unavailable, Effect::none},
              {"LOADING the dataset", Errc::unavailable, Effect::none},
+             {"ERR CROSSSLOT Keys in request", Errc::unavailable, Effect::none},
              {"CLUSTERDOWN", Errc::unavailable, Effect::none},
              {"ERR max number of clients reached", Errc::unavailable, Effect::none},
              {"NOREPLICAS Not enough", Errc::unavailable, Effect::unknown},
@@ -659,6 +660,15 @@ TEST(ServerError, NamesWhatToChange) {
               "a login is needed (NOAUTH); give a user and password");
     EXPECT_PRED2(contains, classify_error("NOREPLICAS Not enough").message,
                  "min-replicas-to-write");
+}
+
+TEST(ServerError, NamesTheCommandThatScriptsMayNotCall) {
+    const std::string script = "redis.call('GET', lock)\nlocal time = redis.call('TIME')\n";
+    const std::string refusal = "ERR This Redis command is not allowed from script";
+    EXPECT_PRED2(contains,
+                 classify_error(refusal + " script: 5a, on @user_script:2.", script).message,
+                 "locks need TIME in scripts");
+    EXPECT_PRED2(contains, classify_error(refusal, script).message, "probably TIME");
 }
 
 // Diagnosis

@@ -3,8 +3,8 @@ target_link_libraries(deployment_exercise PUBLIC redlock_test_support GTest::gte
 redlock_warnings(deployment_exercise)
 
 redlock_add_test(deployment_test
-    access_test.cpp cluster_test.cpp failover_test.cpp other_servers_test.cpp sentinel_test.cpp
-    server_state_test.cpp
+    access_test.cpp channels_test.cpp cluster_test.cpp failover_test.cpp other_servers_test.cpp
+    sentinel_test.cpp server_state_test.cpp
     FILTERS Cluster.* Failover.*/sentinel Failover.*/cluster Everywhere.* ManyNames.*
         Sentinel.* Fork.*)
 redlock_add_test(guarantees_test guarantees_test.cpp SHARDS 4)

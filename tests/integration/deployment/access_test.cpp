@@ -73,7 +73,7 @@ class ManualAcl : public testing::TestWithParam<Topology> {};
 
 TEST_P(ManualAcl, WithItsAdditionsNothingIsDenied) {
     const auto redis = Deployment::start(GetParam());
-    std::vector<std::string> additions{"&lock:", "+info", "+cluster", "+wait"};
+    std::vector<std::string> additions{"&lock:", "&redisson", "+info", "+cluster", "+wait"};
     if (Server::major_version() >= 7) additions.emplace_back("+spublish");
     confine(*redis, additions);
     auto options = as_locks_user();

@@ -141,6 +141,19 @@ TEST_F(Tls, TheWrongSchemeForAPortIsAnErrorThatNamesIt) {
     }
 }
 
+TEST_F(Tls, AdviceOnTheKindOfUrlKeepsIt) {
+    const auto advises = [&](const std::string& url, const std::string& advice) {
+        return fails_with(Errc::misconfigured, advice, [&] { Client{url, options}.ping(); });
+    };
+    const Server single{{{}, true}};
+    const Server sentinel{{{}, true, true}};
+    const Server node{{{"cluster-enabled yes"}, true}};
+    EXPECT_TRUE(advises(node.url(), "use rediss+cluster://"));
+    EXPECT_TRUE(advises(sentinel.address() + "?tls=true", "use rediss+sentinel://"));
+    EXPECT_TRUE(advises("rediss+cluster://" + single.address(), "use rediss://"));
+    EXPECT_TRUE(advises("rediss+sentinel://" + single.address() + "/main", "use rediss://"));
+}
+
 TEST_F(Tls, ALeaseOutlivesItsConnection) {
     const auto redis = Deployment::start(Topology::tls);
     const auto lease = take(redis->client(patient()).mutex("job", renewed(3s)));

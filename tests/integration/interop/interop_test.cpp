@@ -146,6 +146,32 @@ TEST_P(Redisson, ItsHoldIsRespectedAndItsAnnouncementWakesAWaiter) {
     }
 }
 
+TEST_P(Redisson, ItsWaitersHearOfAForcedRelease) {
+    for (const std::string name : {"job", "{tagged}job"}) {
+        auto listener = redis.owners(name).at(0)->admin();
+        listener.command({sharded() ? "SSUBSCRIBE" : "SUBSCRIBE", channel_of(name)});
+        redis.command(name, {"HSET", name, their_thread, "1"});
+        EXPECT_TRUE(client.force_release(name));
+        redis.command(name, {sharded() ? "SPUBLISH" : "PUBLISH", channel_of(name), "mark"});
+        EXPECT_EQ(listener.receive().strings().at(2), "0");
+    }
+}
+
+TEST_P(Redisson, TheOptionIsRefusedByOtherKinds) {
+    PoolOptions pooled;
+    pooled.lock = options;
+    for (const auto& make : std::vector<std::function<void()>>{
+             [&] { static_cast<void>(client.mutex("job", options)); },
+             [&] { static_cast<void>(client.shared_mutex("job", options)); },
+             [&] {
+                 static_cast<void>(client.multi_mutex({"a", "b"}, options));
+             },
+             [&] { static_cast<void>(client.semaphore("job", 2, options)); },
+             [&] { static_cast<void>(client.pool(pooled)); }}) {
+        EXPECT_TRUE(fails_with(Errc::invalid_argument, "needs a recursive_mutex", make));
+    }
+}
+
 REDLOCK_INSTANTIATE(Redisson, testing::Values(Topology::single, Topology::cluster));
 
 }  // namespace

@@ -74,6 +74,7 @@ TEST(Doctor, NamesTheRightsThatAreMissing) {
         server.command(rules);
         return diagnosis(Client{"redis://u:p@" + server.address()});
     };
+    EXPECT_TRUE(mentions(with({"~*", "&*", "-pubsub"}), "<user> +pubsub|numsub"));
     EXPECT_TRUE(mentions(with({"~lock:*", "allchannels"}), "ok rights"));
     EXPECT_TRUE(mentions(with({"~lock:*", "allchannels", "-subscribe"}), "has no channels"));
     EXPECT_TRUE(mentions(with({"~lock:*", "allchannels", "-publish"}), "has no channels"));
@@ -286,6 +287,8 @@ TEST(Doctor, WantsEveryWriteOnDiskUnlessAGuardedQuorumCoversRestarts) {
     EXPECT_TRUE(mentions(diagnosis(Client{server.url()}), "warning persistence"));
     server.command({"CONFIG", "SET", "appendfsync", "always"});
     EXPECT_TRUE(mentions(diagnosis(Client{server.url()}), "ok persistence"));
+    server.command({"CONFIG", "SET", "no-appendfsync-on-rewrite", "yes"});
+    EXPECT_TRUE(mentions(diagnosis(Client{server.url()}), "-> set no-appendfsync-on-rewrite no"));
 
     Deployment& quorum = Deployment::shared(Topology::quorum);
     EXPECT_TRUE(mentions(diagnosis(quorum.client()), "warning persistence"));

@@ -18,6 +18,10 @@ Server::Server(World& world, std::string name, Clock clock, Duration uptime)
         }
         return receivers;
     };
+    store_.count_subscribers = [this](std::string_view channel) {
+        const auto listens = [channel](const auto& session) { return session->channel == channel; };
+        return static_cast<std::size_t>(std::count_if(sessions_.begin(), sessions_.end(), listens));
+    };
 }
 
 Store& Server::store() {
