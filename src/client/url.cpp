@@ -3,7 +3,9 @@
 #include <sys/un.h>
 
 #include <algorithm>
+#include <array>
 
+#include "client/url_dotnet.hpp"
 #include "client/url_settings.hpp"
 #include "client/url_text.hpp"
 #include "io/tls.hpp"
@@ -38,7 +40,8 @@ void read_socket(std::string_view path, Location& location) {
     location.endpoints.push_back({decoded, 0});
 }
 
-void read_servers(std::string_view rest, Location& location) {
+void read_servers(std::string_view rest, Reading& reading) {
+    Location& location = reading.location;
     const bool sentinel = location.scheme == Scheme::sentinel;
     // Otherwise part of a password could pass for a host or a master's name, which messages show.
     if (contains(rest, "@")) {
@@ -64,7 +67,8 @@ void read_servers(std::string_view rest, Location& location) {
     if (sentinel && location.master_name.empty()) {
         refuse_url("it lacks the master's name, as in redis+sentinel://host:26379/mymaster");
     }
-    if (!rest.empty()) location.database = read_database(rest);
+    reading.has_database = !rest.empty();
+    if (reading.has_database) location.database = read_database(rest);
 }
 
 /// Removes the scheme from `text`. Text with no :// is a host, or a socket's path.
@@ -87,7 +91,8 @@ std::string take_scheme(std::string_view& text) {
         }
         return "unix";
     }
-    if (slipped && (starts_with(word, "redis") || starts_with(word, "valkey"))) {
+    if (slipped && (starts_with(word, "redis") || starts_with(word, "valkey") || word == "tls" ||
+                    word == "ssl")) {
         refuse_url("a scheme is written with a colon and two slashes, as redis://");
     }
     return "redis";
@@ -98,11 +103,11 @@ std::string usual_scheme(std::string scheme) {
     if (starts_with(scheme, "valkey")) scheme.replace(0, 6, "redis");
     if (scheme == "redis+socket" || scheme == "redis+unix" || scheme == "redis-socket")
         return "unix";
+    if (scheme == "tls" || scheme == "ssl") return "rediss";
     return scheme == "tcp" ? "redis" : scheme;
 }
 
-Reading read_url(std::string_view text, const ClientOptions& options) {
-    text = trim(text);
+Reading read_unquoted(std::string_view text, const ClientOptions& options) {
     if (text.empty()) refuse_url("it is empty; give one such as redis://127.0.0.1:6379");
     if (text.size() > longest_url) refuse_url("it is longer than 16,384 bytes");
     std::string scheme = usual_scheme(take_scheme(text));
@@ -121,9 +126,12 @@ Reading read_url(std::string_view text, const ClientOptions& options) {
         location.scheme = Scheme::cluster;
     } else if (scheme != "redis" && scheme != "unix") {
         refuse_url(
-            "its scheme must be redis://, rediss://, unix://, redis+sentinel:// or "
-            "redis+cluster://");
+            "its scheme must be redis://, redis+sentinel://, redis+cluster:// or unix://; all but "
+            "the last start with rediss for TLS");
     }
+    const std::optional<std::string> rewritten =
+        scheme == "unix" ? std::nullopt : from_connection_string(text, location.tls.has_value());
+    if (rewritten) text = *rewritten;
 
     std::string_view body = take_until(text, '?');
     if (ends_a_login(text)) {
@@ -139,7 +147,7 @@ Reading read_url(std::string_view text, const ClientOptions& options) {
     if (contains(lower(body), "password=")) {
         refuse_url("its settings must follow a ?; write a name's = as %3D");
     }
-    scheme == "unix" ? read_socket(body, location) : read_servers(body, location);
+    scheme == "unix" ? read_socket(body, location) : read_servers(body, reading);
     read_settings(text, options.tls, reading);
     if (location.tls && !TlsContext::supported()) {
         refuse_url(
@@ -147,6 +155,56 @@ Reading read_url(std::string_view text, const ClientOptions& options) {
             "REDLOCK_TLS=ON");
     }
     return reading;
+}
+
+bool ends_with(std::string_view text, std::string_view end) {
+    return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
+}
+
+/// Opening and closing marks. `docker run --env-file` keeps them, and word processors curl them.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 5> quotes{
+    {{"\"", "\""}, {"'", "'"}, {"`", "`"}, {"“", "”"}, {"‘", "’"}}};
+
+std::string_view unquoted(std::string_view text) {
+    for (const auto& [open, close] : quotes) {
+        if (!starts_with(text, open)) continue;
+        text.remove_prefix(open.size());
+        if (!ends_with(text, close)) refuse_url("it starts with a quote that is not closed");
+        return trim(text.substr(0, text.size() - close.size()));
+    }
+    return text;
+}
+
+/// It works on text that is no valid URL, such as `rediss:/host`.
+bool asks_for_tls(std::string_view text) {
+    const std::string url = lower(text);
+    const std::string word = url.substr(0, url.find_first_of(":/+-"));
+    constexpr std::array settings{"tls=t", "tls=1", "ssl=t", "ssl=1"};
+    return usual_scheme(word) == "rediss" ||
+           std::any_of(settings.begin(), settings.end(),
+                       [&](const char* setting) { return contains(url, setting); });
+}
+
+/// Whoever followed advice to use redis+cluster:// in place of rediss:// would lose their TLS.
+std::string with_tls_schemes(std::string advice) {
+    for (const std::string_view scheme : {"redis://", "redis+"}) {
+        for (auto at = advice.find(scheme); at != npos; at = advice.find(scheme, at + 1)) {
+            advice.insert(at + 5, "s");
+        }
+    }
+    return advice;
+}
+
+Reading read_url(std::string_view text, const ClientOptions& options) {
+    text = unquoted(trim(text));
+    try {
+        return read_unquoted(text, options);
+    } catch (const Error& error) {
+        std::string message = asks_for_tls(text) ? with_tls_schemes(error.what()) : error.what();
+        const auto ends_it = [text](const auto& marks) { return ends_with(text, marks.second); };
+        if (std::any_of(quotes.begin(), quotes.end(), ends_it)) message += ". It ends in a quote";
+        throw Error{error.errc(), message};
+    }
 }
 
 }  // namespace

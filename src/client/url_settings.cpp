@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "client/url_text.hpp"
 
@@ -40,7 +41,7 @@ struct Spelling {
 };
 
 constexpr std::array spellings{
-    Spelling{Key::database, "db database virtual_host"},
+    Spelling{Key::database, "db database defaultdatabase virtual_host"},
     Spelling{Key::user, "user username"},
     Spelling{Key::password, "password"},
     Spelling{Key::address, "addr"},
@@ -48,7 +49,7 @@ constexpr std::array spellings{
     Spelling{Key::ca_file, "ca_file ssl_ca_certs"},
     Spelling{Key::cert_file, "cert_file ssl_certfile"},
     Spelling{Key::key_file, "key_file ssl_keyfile"},
-    Spelling{Key::server_name, "server_name"},
+    Spelling{Key::server_name, "server_name sslhost"},
     Spelling{Key::cert_reqs, "ssl_cert_reqs"},
     Spelling{Key::skip_verify, "skip_verify"},
     Spelling{Key::sentinel_user, "sentinel_user sentinelusername"},
@@ -66,7 +67,7 @@ constexpr std::array spellings{
     Spelling{Key::ignored,
              "client_name decode_responses encoding encoding_errors health_check_interval lib_name "
              "lib_version max_connections protocol retry_on_error retry_on_timeout "
-             "socket_keepalive socket_read_size ssl_check_hostname"},
+             "socket_keepalive socket_read_size ssl_check_hostname timeout"},
     // redis-plus-plus
     Spelling{Key::ignored,
              "keep_alive pool_connection_idle_time pool_connection_lifetime pool_size "
@@ -74,16 +75,25 @@ constexpr std::array spellings{
     // go-redis
     Spelling{
         Key::ignored,
-        "conn_max_idle_time conn_max_lifetime conn_max_lifetime_jitter idle_timeout "
+        "conn_max_idle_time conn_max_lifetime conn_max_lifetime_jitter context_timeout_enabled "
+        "dialer_retries dialer_retry_timeout disable_identity failing_timeout_seconds "
+        "identity_suffix idle_timeout "
         "max_active_conns max_concurrent_dials max_conn_age max_idle_conns max_redirects "
-        "max_retries max_retry_backoff min_idle_conns min_retry_backoff pool_fifo pool_timeout "
-        "read_only route_by_latency route_randomly write_timeout"},
+        "max_retries max_retry_backoff min_idle_conns min_retry_backoff "
+        "pipeline_pool_size pipeline_read_buffer_size pipeline_write_buffer_size pool_fifo "
+        "pool_timeout read_buffer_size read_only route_by_latency route_randomly "
+        "write_buffer_size write_timeout"},
     // ioredis
     Spelling{Key::ignored,
              "autoresendunfulfilledcommands autoresubscribe connectionname disableclientinfo "
              "disconnecttimeout enableautopipelining enableofflinequeue enablereadycheck family "
              "keepalive lazyconnect maxloadingretrytime maxretriesperrequest nodelay readonly "
              "showfriendlyerrorstack stringnumbers"},
+    // StackExchange.Redis
+    Spelling{Key::ignored,
+             "abortconnect allowadmin asynctimeout channelprefix configchannel configcheckseconds "
+             "connectretry name resolvedns responsetimeout setlib synctimeout tiebreaker version "
+             "writebuffer"},
 };
 
 bool is_one_of(std::string_view word, std::string_view words) {
@@ -91,6 +101,12 @@ bool is_one_of(std::string_view word, std::string_view words) {
         if (take_until(words, ' ') == word) return true;
     }
     return false;
+}
+
+Spelling spelling_of(std::string_view name) {
+    const auto* known = std::find_if(spellings.begin(), spellings.end(),
+                                     [&](const auto& each) { return is_one_of(name, each.names); });
+    return known == spellings.end() ? Spelling{Key::unknown, {}} : *known;
 }
 
 struct Setting {
@@ -110,25 +126,21 @@ std::vector<Setting> split_settings(std::string_view query) {
         const std::string name = lower(take_until(value, '='));
         after_secret = after_secret || contains(lower(whole), "pass");
         if (name.empty()) continue;
-        const auto* known = std::find_if(spellings.begin(), spellings.end(), [&](const auto& each) {
-            return is_one_of(name, each.names);
-        });
-        settings.push_back({name, value,
-                            known == spellings.end() ? Spelling{Key::unknown, {}} : *known,
-                            after_secret || !contains(whole, "=")});
+        settings.push_back({name, value, spelling_of(name), after_secret || !contains(whole, "=")});
     }
     return settings;
 }
 
 [[noreturn]] void refuse_unknown(const Setting& setting, std::size_t position) {
     if (setting.name == "keyprefix") refuse_url("leave out keyPrefix, and set key_prefix to match");
-    if (setting.name == "master_name") {
-        refuse_url("leave out master_name, and write redis+sentinel://host:26379/mymaster");
+    if (setting.name == "master_name" || setting.name == "servicename") {
+        refuse_url("leave out " + setting.name +
+                   ", and write redis+sentinel://host:26379/mymaster");
     }
     const bool unnamed = setting.may_be_secret && setting.name != "ssl_password";
     refuse_url(
         "it has an unknown setting, " +
-        (unnamed ? "number " + std::to_string(position) + " after the ?" : quote(setting.name)) +
+        (unnamed ? "number " + std::to_string(position) + " after the host" : quote(setting.name)) +
         "; leave it out, or see the manual's page on URLs");
 }
 
@@ -201,18 +213,21 @@ Millis read_grace(const Setting& setting) {
 
 class SettingsReader {
 public:
-    explicit SettingsReader(Reading& reading) : reading_{reading}, location_{reading.location} {}
+    explicit SettingsReader(Reading& reading) : reading_{reading}, location_{reading.location} {
+        if (reading.has_database) given_.insert(&location_.database);
+    }
 
     void read(const Setting& setting) {
         const std::string_view value = setting.value;
         switch (setting.spelling.key) {
-            case Key::database: location_.database = read_database(value); return;
-            case Key::ca_file: tls(setting).ca_file = decode(value); return;
-            case Key::cert_file: tls(setting).cert_file = decode(value); return;
-            case Key::key_file: tls(setting).key_file = decode(value); return;
-            case Key::server_name: tls(setting).server_name = decode(value); return;
-            case Key::sentinel_user: sentinels(setting).user = decode(value); return;
-            case Key::sentinel_password: sentinels(setting).password = decode(value); return;
+            case Key::database: return set(setting, location_.database, read_database(value));
+            case Key::ca_file: return set(setting, tls(setting).ca_file, decode(value));
+            case Key::cert_file: return set(setting, tls(setting).cert_file, decode(value));
+            case Key::key_file: return set(setting, tls(setting).key_file, decode(value));
+            case Key::server_name: return set(setting, tls(setting).server_name, decode(value));
+            case Key::sentinel_user: return set(setting, sentinels(setting).user, decode(value));
+            case Key::sentinel_password:
+                return set(setting, sentinels(setting).password, decode(value));
             default:
                 if (!value.empty()) read_unless_blank(setting);
         }
@@ -226,18 +241,30 @@ private:
             case Key::password: return read_password(setting);
             case Key::address: return read_address(setting);
             case Key::cert_reqs:
-                tls(setting).verify =
-                    read_choice(setting, "required cert_required optional cert_optional",
-                                "none cert_none", "required or none");
-                return;
-            case Key::skip_verify: tls(setting).verify = !read_flag(setting); return;
-            case Key::scripts_only: location_.scripts_only = read_flag(setting); return;
-            case Key::allow_eviction: reading_.allow_eviction = read_flag(setting); return;
-            case Key::grace: reading_.grace = read_grace(setting); return;
-            case Key::connect_timeout: reading_.connect_timeout = read_timeout(setting); return;
-            case Key::command_timeout: reading_.command_timeout = read_timeout(setting); return;
+                return set(setting, tls(setting).verify,
+                           read_choice(setting, "required cert_required optional cert_optional",
+                                       "none cert_none", "required or none"));
+            case Key::skip_verify: return set(setting, tls(setting).verify, !read_flag(setting));
+            case Key::scripts_only:
+                return set(setting, location_.scripts_only, {read_flag(setting)});
+            case Key::allow_eviction:
+                return set(setting, reading_.allow_eviction, {read_flag(setting)});
+            case Key::grace: return set(setting, reading_.grace, {read_grace(setting)});
+            case Key::connect_timeout:
+                return set(setting, reading_.connect_timeout, read_timeout(setting));
+            case Key::command_timeout:
+                return set(setting, reading_.command_timeout, read_timeout(setting));
             default: return;
         }
+    }
+
+    /// Clients disagree on which of two values wins.
+    template <class Value>
+    void set(const Setting& setting, Value& field, Value value) {
+        if (!given_.insert(&field).second && field != value) {
+            refuse_url("its " + setting.name + " differs from a value given before it; give one");
+        }
+        field = std::move(value);
     }
 
     TlsOptions& tls(const Setting& setting) {
@@ -252,7 +279,7 @@ private:
     }
 
     /// Clients disagree on whether a + is a space, and on which of two logins wins.
-    void read_login_part(const Setting& setting, std::string& part) const {
+    void read_login_part(const Setting& setting, std::string& part) {
         if (contains(setting.value, "+")) {
             refuse_url("in its " + setting.name + ", write a + as %2B and a space as %20");
         }
@@ -260,7 +287,7 @@ private:
         if (reading_.has_login && !part.empty() && part != given) {
             refuse_url("its " + setting.name + " differs from the one before the host; give one");
         }
-        part = given;
+        set(setting, part, given);
     }
 
     void read_user(const Setting& setting) {
@@ -286,9 +313,26 @@ private:
     Reading& reading_;
     Location& location_;
     bool has_user_ = false;
+    /// The fields that the URL has set so far.
+    std::set<const void*> given_;
 };
 
 }  // namespace
+
+bool is_setting(std::string_view name) { return spelling_of(lower(name)).key != Key::unknown; }
+
+void check_stands_alone(std::string_view value) {
+    for (std::size_t at = value.find('='); at != std::string_view::npos;
+         at = value.find('=', at + 1)) {
+        const std::string_view before = trim(value.substr(0, at));
+        const std::size_t separator = before.find_last_of(",;&? \t\r\n");
+        if (separator != std::string_view::npos && is_setting(before.substr(separator + 1))) {
+            refuse_url(
+                "one of its settings runs into the next; join them all with & after a ?, or all "
+                "with commas and no ?. After a ?, write a value's = as %3D");
+        }
+    }
+}
 
 bool ends_a_login(std::string_view query) {
     const std::vector<Setting> settings = split_settings(query);
@@ -301,6 +345,7 @@ void read_settings(std::string_view query, const TlsOptions& tls, Reading& readi
     for (std::size_t i = 0; i < settings.size(); ++i) {
         const Setting& setting = settings[i];
         if (setting.spelling.key == Key::unknown) refuse_unknown(setting, i + 1);
+        check_stands_alone(setting.value);
         if (setting.spelling.key != Key::tls || setting.value.empty()) continue;
         // To ioredis, even "false" means TLS.
         read_choice(setting, "true 1", "", "true, or left out");

@@ -15,11 +15,19 @@ struct Reading {
     Location location{};
     /// Whether a login stands before the host.
     bool has_login = false;
+    /// Whether a database follows the host.
+    bool has_database = false;
     std::optional<Millis> connect_timeout{};
     std::optional<Millis> command_timeout{};
     std::optional<Millis> grace{};
     std::optional<bool> allow_eviction{};
 };
+
+/// Whether it is the name of a setting, in any case.
+bool is_setting(std::string_view name);
+
+/// Refuses a value that has swallowed the next setting, as in `KEY,ssl=True`.
+void check_stands_alone(std::string_view value);
 
 /// Whether the ? before `query` seems to be part of a password: an @ follows, and no setting does.
 bool ends_a_login(std::string_view query);

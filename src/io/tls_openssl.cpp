@@ -174,7 +174,10 @@ public:
         : context_{SSL_CTX_new(TLS_client_method())}, name_{options.server_name}, files_{files} {
         SSL_CTX* context = context_.get();
         if (context == nullptr) fail("cannot start TLS", "check OpenSSL's configuration");
-        SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+        // The host's OpenSSL configuration may ask for more.
+        if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION) {
+            SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+        }
         SSL_CTX_set_verify(context, options.verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, nullptr);
         // Otherwise OpenSSL asks on the terminal for an encrypted key's passphrase.
         SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return 0; });
@@ -189,7 +192,9 @@ public:
             fail("cannot load " + quote(options.cert_file), "check tls.cert_file");
         }
         const std::string& key = options.key_file.empty() ? options.cert_file : options.key_file;
-        if (SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM) != 1) {
+        // Loading compares a key only with a certificate of its own type, such as RSA.
+        if (SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM) != 1 ||
+            SSL_CTX_check_private_key(context) != 1) {
             fail("cannot load a key from " + quote(key), "check tls.key_file");
         }
     }

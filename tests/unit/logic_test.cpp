@@ -89,6 +89,16 @@ TEST(Url, IsReadAsPeopleTypeIt) {
              {"redis://:pw@host?password=&socket_timeout=", ":pw@host:6379 0"},
              {"redis+cluster://a:1?addr=b:2&addr=%5B::1%5D", ":@a:1,b:2,[::1]:6379 0"},
              {"redis://host?family=0&client_name=me@work&pool_size=9", ":@host:6379 0"},
+             {"host?dialer_retries=3&failing_timeout_seconds=15&timeout=20", ":@host:6379 0"},
+             {"\"redis://:pw@host/1\"\r\n", ":pw@host:6379 1"},
+             {"'host?password=pw'", ":pw@host:6379 0"},
+             {"“host:1”", ":@host:1 0"},
+             {"host/1?db=1&database=01", ":@host:6379 1"},
+             {"host?socket_timeout=1&commandTimeout=1000", ":@host:6379 0"},
+             {"host?password=a,b=c%2Cssl%3D", ":a,b=c,ssl=@host:6379 0"},
+             {"me:a,b=c@host", "me:a,b=c@host:6379 0"},
+             {"host, user=me, password=%41&?@#, ssl=False, defaultDatabase=2,",
+              "me:%41&?@#@host:6379 2"},
          }) {
         EXPECT_EQ(reading_of(url), reading) << url;
     }
@@ -120,7 +130,7 @@ TEST(Url, ThatIsMalformedIsRefusedWithTheCause) {
              {"redis://host?ssl=false", "its ssl must be true"},
              {"unix:///a?tls=true", "no TLS"},
              {"redis://host?ssl_password=secret", "\"ssl_password\""},
-             {"redis://host?password=sec&ret=1", "number 2 after the ?"},
+             {"redis://host?password=sec&ret=1", "number 2 after the host"},
              {"redis://host?connect_timeout=5", "connect_timeout\" must be a time with a unit"},
              {"redis://host?socket_timeout=soon", "socket_timeout\" must be a time"},
              {"redis://host?socket_timeout=1.2.3", "socket_timeout\" must be a time"},
@@ -142,13 +152,66 @@ TEST(Url, ThatIsMalformedIsRefusedWithTheCause) {
              {"redis://password@host", ":password@"},
              {"redis://:100%@host", "%25"},
              {"redis://a,b", "several hosts"},
-             {"redis://host?timeout=1", "unknown setting, \"timeout\""},
+             {"redisserver,b,ssl=False", "use redis+cluster://"},
+             {"redis://host?timeuot=1", "unknown setting, \"timeuot\""},
+             {"\"redis://host", "starts with a quote"},
+             {"redis://host:1'", "ends in a quote"},
+             {"\"\"", "it is empty"},
+             {"host/1?db=2", "its db differs"},
+             {"host/0?db=2", "its db differs"},
+             {"host?db=1&database=2", "its database differs"},
+             {"host?password=a&password=b", "its password differs"},
+             {"host?user=a&username=b", "its username differs"},
+             {"host?socket_timeout=1&read_timeout=2", "its read_timeout differs"},
+             {"host?grace=0&grace=5s", "its grace differs"},
+             {"host?scripts_only=1&scripts_only=0", "its scripts_only differs"},
+             {"rediss://host?ca_file=a&ssl_ca_certs=b", "its ssl_ca_certs differs"},
+             {"rediss://host?ssl_cert_reqs=required&skip_verify=1", "its skip_verify differs"},
+             {"host:6380?password=KEY=,ssl=True,abortConnect=False", "runs into the next"},
+             {"host?password=KEY;SSL=true", "runs into the next"},
+             {"host?password=KEY?tls=true", "runs into the next"},
+             {"host?password=KEY&name=me, ssl = true", "runs into the next"},
+             {"host,password=KEY&ssl=true", "runs into the next"},
+             {"host,password=KEY ssl=true", "runs into the next"},
+             {"host,password=KEY,sslProtocols=Tls13", "number 2 after the host"},
+             {"host,ssl=maybe", "its ssl must be true"},
+             {"rediss://host,ssl=False", "both for TLS"},
+             {"host,serviceName=main", "redis+sentinel://"},
              {"redis://host?ca_file=ca.pem", "rediss"},
              {"redis+sentinel://a,b/", "master's name"},
              {"unix://redis.sock", "whole path"},
              {"unix:///" + std::string(200, 'a'), "too long"},
          }) {
         EXPECT_PRED2(contains, reading_of(url), cause) << url;
+    }
+}
+
+TEST(Url, MayBeAzuresConnectionString) {
+    if (!TlsContext::supported()) GTEST_SKIP() << "this build has no TLS";
+    const std::string rest = ",password=a+b/c9=,ssl=True,abortConnect=False";
+    for (const auto& [url, reading] : Cases{
+             {"cache.example:6380" + rest, ":a+b/c9=@cache.example:6380 0"},
+             {"cache.example" + rest, ":a+b/c9=@cache.example:6380 0"},
+             {"redis://[::1]" + rest, ":a+b/c9=@[::1]:6380 0"},
+             {"rediss+cluster://a:1,b" + rest, ":a+b/c9=@a:1,b:6380 0"},
+             {"tls://:pw@host:1", ":pw@host:1 0"},
+             {"SSL://host", ":@host:6379 0"},
+         }) {
+        EXPECT_EQ(reading_of(url), reading) << url;
+        EXPECT_TRUE(parse_url(url, {}).tls.value().verify) << url;
+    }
+    EXPECT_FALSE(parse_url("host,password=a,ssl=False", {}).tls);
+}
+
+TEST(Url, ThatAsksForTlsIsNeverAdvisedToDropIt) {
+    for (const char* url :
+         {"rediss://a,b", "tls://a,b", "a,b?tls=true", "a,b,ssl=True", "rediss:/host", "tls:/host",
+          "valkeys//host", "rediss:host:6379", "rediss://host/x", "rediss+sentinel://a",
+          "rediss://a?addr=b", "rediss://a?master_name=m", "rediss://a?sentinel_user=me",
+          "rediss-cluster://a", "tls+cluster://a"}) {
+        const std::string advice = reading_of(url);
+        EXPECT_TRUE(contains(advice, "rediss://") || contains(advice, "rediss+")) << advice;
+        EXPECT_FALSE(contains(advice, "redis://") || contains(advice, "redis+")) << advice;
     }
 }
 
@@ -266,9 +329,10 @@ TEST(Url, NeverShowsAPasswordThatWasNotEscaped) {
 }
 
 TEST(Url, NeverShowsAPieceOfAPasswordAsASetting) {
-    for (const char* url : {"redis://user:a?zq=b@host", "redis://:a@b?zq=c@host",
-                            "host?password=a&zq=b", "host?passwordzq=", "host?Password&zq=",
-                            "host?zq", "unix:///a&password=zq", "/:zq@host"}) {
+    for (const char* url :
+         {"redis://user:a?zq=b@host", "redis://:a@b?zq=c@host", "host?password=a&zq=b",
+          "host?passwordzq=", "host?Password&zq=", "host?zq", "unix:///a&password=zq", "/:zq@host",
+          "host,password=a,zq", "host,password=a,zq=b", "me:a,zq=b@host/x"}) {
         EXPECT_FALSE(contains(reading_of(url), "zq")) << url << " shows " << reading_of(url);
     }
 }

@@ -131,6 +131,58 @@ TEST_F(Tls, RenewedFilesServeTheNextConnection) {
     EXPECT_TRUE(eventually([&] { return error_of([&] { take(mutex); }) == Errc{}; }));
 }
 
+TEST_F(Tls, HalfAChangeOfKeyTypeLeavesTheOldPairInUse) {
+    const TempDir directory;
+    options.tls.cert_file = directory.file("cert");
+    options.tls.key_file = directory.file("key");
+    const KeyPair& authority = certificates().authority;
+    auto issue = split("openssl req -x509 -days 2 -nodes -newkey rsa:2048 -subj /CN=old", ' ');
+    issue.insert(issue.end(), {"-out", options.tls.cert_file, "-keyout", options.tls.key_file,
+                               "-CA", authority.cert_file, "-CAkey", authority.key_file});
+    ASSERT_EQ(run(issue, {{}, true}).status, 0);
+    const Server server{{{"tls-auth-clients yes"}, true}};
+    const auto mutex = Client{server.url(), options}.mutex("job");
+    EXPECT_TRUE(is_free(mutex));
+
+    write_file(options.tls.cert_file, read_file(certificates().client.cert_file));
+    server.kill_connections();
+    EXPECT_EQ(take(mutex).release(), ReleaseStatus::released);
+    EXPECT_TRUE(is_refused(server.url(), options, "key_file"));
+}
+
+// OpenSSL reads its configuration once, so each case needs a process of its own.
+TEST_F(Tls, TheHostsLeastVersionIsNotLowered) {
+    if (const char* url = std::getenv("REDLOCK_TEST_TLS_URL")) {
+        std::fputs(error_of([&] {
+                       Client{url, options}.ping();
+                   }) == Errc::tls
+                       ? "was refused"
+                       : "was taken",
+                   stdout);
+        return;
+    }
+    const Server server{{{"tls-protocols TLSv1.2"}, true}};
+    const TempDir directory;
+    const auto outcome_with = [&](const std::string& least) {
+        write_file(directory.file("conf"),
+                   "openssl_conf = a\n[a]\nssl_conf = b\n[b]\nsystem_default = c\n[c]\n"
+                   "MinProtocol = " +
+                       least + "\n");
+        return run({testing::internal::GetArgvs().at(0), "--gtest_filter=*IsNotLowered"},
+                   {{"OPENSSL_CONF=" + directory.file("conf"),
+                     "REDLOCK_TEST_TLS_URL=" + server.url() + "?ca_file=" + options.tls.ca_file},
+                    true})
+            .output;
+    };
+    EXPECT_TRUE(mentions(outcome_with("TLSv1.2"), "was taken"));
+    EXPECT_TRUE(mentions(outcome_with("TLSv1.3"), "was refused"));
+}
+
+TEST_F(Tls, AzuresConnectionStringLogsInOverIt) {
+    const Server server{{{"requirepass a+b/c9="}, true}};
+    EXPECT_TRUE(works(server.address() + ",password=a+b/c9=,ssl=True,abortConnect=False"));
+}
+
 TEST_F(Tls, TheWrongSchemeForAPortIsAnErrorThatNamesIt) {
     const Server plain;
     const Server secure{{{}, true}};
