@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include <redlock/detail/export.hpp>
+
 // What `Client` reports to operators. It may be out of date on arrival, so never lock by it.
 // Fields and values are only ever appended.
 
@@ -23,8 +25,13 @@ enum class LockKind {
     once_for,
 };
 
+/// How this process appears among holders and waiters: `pid@host/tag`, such as
+/// "4121@web-1/9c41e07b". The tag is random, since containers can share a pid and a host name. All
+/// clients of a process have this label, and a forked child has its own. Thread-safe.
+[[nodiscard]] REDLOCK_API std::string process_label();
+
 struct HolderInfo {
-    /// `pid@host`; empty for another library's lock.
+    /// The holder's `process_label()`; empty for another library's lock.
     std::string label{};
     /// Since the grant, by the holder's clock against the server's. Unknown for other libraries.
     std::optional<std::chrono::milliseconds> age{};
@@ -46,7 +53,7 @@ struct LockInfo {
     std::string name{};
     LockKind kind = LockKind::none;
     std::vector<HolderInfo> holders{};
-    /// `pid@host` of each place in the queue, first to last. A client's callers that want the
+    /// The label of each place in the queue, first to last. A client's callers that want the
     /// same lock share a place, and clients that poll have none.
     std::vector<std::string> waiters{};
     /// A semaphore's count; the largest, if its holders' differ.

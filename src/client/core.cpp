@@ -15,9 +15,7 @@ constexpr std::size_t most_unwaited_releases = 10'000;
 Identity make_identity() {
     std::array<char, 33> id{};
     std::snprintf(id.data(), id.size(), "%016" PRIx64 "%016" PRIx64, os_random(), os_random());
-    std::string label = process_label();
-    std::replace(label.begin(), label.end(), ' ', '_');
-    return {id.data(), label};
+    return {id.data(), process_label()};
 }
 
 }  // namespace

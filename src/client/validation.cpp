@@ -83,7 +83,7 @@ std::string checked_holder(std::string_view holder) {
     std::string label = lower(trim(holder));
     std::string_view host = label;
     if (!to_integer(take_until(host, '@')) || !contains(label, "@") || contains(host, " ")) {
-        refuse("the holder " + quote(holder) + " is not a label such as 4121@web-1");
+        refuse("the holder " + quote(holder) + " is not a label such as 4121@web-1/9c41e07b");
     }
     return label;
 }

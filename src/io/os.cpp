@@ -12,12 +12,16 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cinttypes>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 #include <ctime>
 #include <memory>
 #include <new>
 #include <utility>
+
+#include <redlock/inspection.hpp>
 
 #include "io/os_backend.hpp"
 
@@ -181,6 +185,19 @@ std::atomic<Os*> os_in_use{&this_system};
 
 std::atomic<unsigned> forks{0};
 
+/// Random, the same for all threads, and drawn anew in a forked child. It takes no mutex, which a
+/// child could inherit locked.
+std::uint32_t process_tag() {
+    // The tag is the low half. The high half is one more than the fork generation that drew it.
+    static std::atomic<std::uint64_t> drawn{0};
+    const std::uint64_t generation = std::uint64_t{fork_generation()} + 1;
+    std::uint64_t seen = drawn;
+    if (seen >> 32U != generation) {
+        drawn.compare_exchange_strong(seen, generation << 32U | os_random() >> 32U);
+    }
+    return static_cast<std::uint32_t>(drawn);
+}
+
 struct ThreadEnd {
     void (*hook)(void*);
     void* value;
@@ -205,12 +222,6 @@ Os& os() noexcept { return *os_in_use.load(std::memory_order_acquire); }
 void replace_os(Os& replacement) noexcept { os_in_use.store(&replacement); }
 
 Time BootClock::now() noexcept { return os().now(); }
-
-std::string process_label() {
-    std::array<char, 256> host{};
-    gethostname(host.data(), host.size() - 1);
-    return std::to_string(getpid()) + '@' + printable(host.data());
-}
 
 unsigned fork_generation() noexcept {
     [[maybe_unused]] static const int registered =
@@ -245,3 +256,13 @@ void Signal::wait() {
 }
 
 }  // namespace redlock::detail
+
+std::string redlock::process_label() {
+    std::array<char, 256> host{};
+    gethostname(host.data(), host.size() - 1);
+    std::array<char, 10> tag{};
+    std::snprintf(tag.data(), tag.size(), "/%08" PRIx32, detail::process_tag());
+    std::string label = std::to_string(getpid()) + '@' + detail::printable(host.data());
+    std::replace(label.begin(), label.end(), ' ', '_');
+    return label + tag.data();
+}

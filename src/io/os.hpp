@@ -73,8 +73,6 @@ Os& os() noexcept;
 /// For tests. `replacement` must outlive every thread of the library.
 void replace_os(Os& replacement) noexcept;
 
-/// `pid@host`.
-std::string process_label();
 /// Rises in the child at each `fork()`.
 unsigned fork_generation() noexcept;
 /// Makes `dlclose` leave this code in memory, where threads and their exit hooks need it.
