@@ -1,11 +1,11 @@
 # A library of its own, so that the tests can call it.
-add_library(redlock_cli_text OBJECT advice.cpp duration.cpp text.cpp)
+add_library(redlock_cli_text OBJECT advice.cpp duration.cpp pasted.cpp text.cpp)
 target_include_directories(redlock_cli_text INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 redlock_warnings(redlock_cli_text)
 
 add_executable(redlock_cli
-    arguments.cpp descendants.cpp guard.cpp job.cpp main.cpp manual.cpp report.cpp run.cpp
-    signals.cpp waiter.cpp watch.cpp)
+    arguments.cpp deadline.cpp descendants.cpp guard.cpp job.cpp main.cpp manual.cpp nesting.cpp
+    report.cpp run.cpp signals.cpp waiter.cpp watch.cpp)
 target_sources(redlock_cli PRIVATE
     $<IF:$<BOOL:${REDLOCK_POSIX}>,system_posix.cpp,system_linux.cpp>
     $<IF:$<PLATFORM_ID:Darwin>,processes_macos.cpp,processes_proc.cpp>)

@@ -15,6 +15,7 @@
 
 #include "duration.hpp"
 #include "manual.hpp"
+#include "pasted.hpp"
 #include "status.hpp"
 #include "text.hpp"
 
@@ -28,13 +29,13 @@ constexpr milliseconds default_wait{10'000};
 [[noreturn]] void refuse(const std::string& why) { throw Error{Errc::invalid_argument, why}; }
 
 milliseconds to_duration(const std::string& option, const std::string& text) {
-    const auto duration = parse_duration(text);
+    const auto duration = parse_duration(unwrapped(text));
     if (!duration) refuse(option + " needs a duration such as 500ms, 10s or 1h30m, up to 10 years");
     return *duration;
 }
 
 int to_number(const std::string& option, const std::string& text, int low, int high) {
-    const std::string_view digits = trimmed(text);
+    const std::string digits = unwrapped(text);
     const char* const end = digits.data() + digits.size();
     int number = 0;
     const auto [stop, error] = std::from_chars(digits.data(), end, number);
@@ -47,13 +48,13 @@ int to_number(const std::string& option, const std::string& text, int low, int h
 
 /// The library checks a label too, but its message would repeat a misplaced password.
 std::string to_holder(const std::string& text) {
-    const std::string_view label = trimmed(text);
+    std::string label = unwrapped(text);
     const std::size_t at = label.find_first_not_of("0123456789");
     if (at == 0 || at >= label.size() - 1 || label[at] != '@' ||
-        label.find(' ') != std::string_view::npos) {
-        refuse("--holder needs PID@HOST as `redlock show` prints it, such as 4121@web-1");
+        label.find(' ') != std::string::npos) {
+        refuse("--holder needs a label as `redlock show` prints it, such as 4121@web-1/9c41e07b");
     }
-    return std::string{label};
+    return label;
 }
 
 std::optional<std::string> from_environment(const char* name) {
@@ -61,10 +62,15 @@ std::optional<std::string> from_environment(const char* name) {
     return value != nullptr ? std::optional<std::string>{value} : std::nullopt;
 }
 
+std::vector<std::string> words_from_environment(const char* name) {
+    std::istringstream text{unwrapped(from_environment(name).value_or(""))};
+    std::vector<std::string> words;
+    for (std::string word; text >> word;) words.push_back(unwrapped(word));
+    return words;
+}
+
 std::vector<std::string> urls_from_environment() {
-    std::istringstream words{from_environment("REDLOCK_URL").value_or("")};
-    std::vector<std::string> urls;
-    for (std::string url; words >> url;) urls.push_back(url);
+    std::vector<std::string> urls = words_from_environment("REDLOCK_URL");
     if (urls.empty()) refuse("no server is given: pass --url redis://HOST:PORT or set REDLOCK_URL");
     // Otherwise the halves of a password with a space in it would be reported as two bad URLs.
     for (const std::string& url : urls) {
@@ -79,7 +85,7 @@ std::vector<std::string> urls_from_environment() {
 
 /// Not every `word://`: a lock may be named after a page or a repository, as `ssh://git@host/app`.
 bool is_url(const std::string& word) {
-    const std::string lower = lowercase(trimmed(word));
+    const std::string lower = lowercase(unwrapped(word));
     const std::string scheme = lower.substr(0, lower.find("://"));
     return scheme != lower && (scheme.rfind("redis", 0) == 0 || scheme.rfind("valkey", 0) == 0 ||
                                scheme == "unix" || scheme == "tcp");
@@ -118,26 +124,14 @@ public:
         add_inspection();
         add(app_, "--generate", "FORMAT",
             "Print the man page or completions: man, bash, zsh or fish",
-            [this](const std::string& format) { format_ = lowercase(trimmed(format)); });
+            [this](const std::string& format) { format_ = lowercase(unwrapped(format)); });
     }
 
     Arguments parse(std::vector<std::string> words) {
         const auto dashes = std::find(words.begin(), words.end(), "--");
         std::vector<std::string> tail(dashes == words.end() ? dashes : dashes + 1, words.end());
         words.erase(dashes, words.end());
-        // Any text is a note, so one that was left out would swallow the next option.
-        const auto swallows = [](const std::string& word, const std::string& next) {
-            return word == "--note" && next.rfind("--", 0) == 0;
-        };
-        if (std::adjacent_find(words.begin(), words.end(), swallows) != words.end()) {
-            refuse("--note needs a text; write --note=TEXT for one that starts with --");
-        }
-        // CLI11 would take the word after an empty --note="$TEXT" for the note.
-        if (const auto empty = std::find(words.begin(), words.end(), "--note=");
-            empty != words.end()) {
-            *empty = "";
-            words.insert(empty, "--note");
-        }
+        words = prepared(words);
         std::reverse(words.begin(), words.end());
         try {
             app_.parse(words);
@@ -160,13 +154,44 @@ public:
         check_permits();
         take_operands(std::move(tail));
         if (result_.urls.empty()) result_.urls = urls_from_environment();
-        result_.client.key_prefix = prefix_.value_or(result_.client.key_prefix);
+        take_prefix();
+        result_.run.outer_runs = words_from_environment("REDLOCK_HOLDERS");
         if (!result_.run.wait && !result_.run.is_job()) result_.run.wait = default_wait;
         return result_;
     }
 
 private:
     using Setter = std::function<void(const std::string&)>;
+
+    /// The words before "--", in a form that CLI11 cannot misread.
+    [[nodiscard]] std::vector<std::string> prepared(const std::vector<std::string>& words) const {
+        std::vector<std::string> result;
+        for (const std::string& word : words) {
+            const std::string last = result.empty() ? "" : result.back();
+            const std::string bare{trimmed(word)};
+            const bool is_option = bare.rfind("--", 0) == 0;
+            const std::size_t equals = word.find('=');
+            const auto is_named = [&bare](const CLI::App* app) { return app->get_name() == bare; };
+            if (last == "--note" || last == "--prefix") {
+                // Any text will do for these, so one that was left out would swallow an option.
+                if (word.rfind("--", 0) == 0) refuse_missing_text(last);
+                result.push_back(word);
+            } else if (is_option && equals == word.size() - 1) {
+                // CLI11 would take the word after an empty --prefix="$TEXT" for the value.
+                result.insert(result.end(), {word.substr(0, equals), ""});
+            } else {
+                // In a script with CRLF line ends, the last word of a line has the CR.
+                const bool is_keyword = is_option ? equals == std::string::npos
+                                                  : !app_.get_subcommands(is_named).empty();
+                result.push_back(is_keyword ? bare : word);
+            }
+        }
+        return result;
+    }
+
+    [[noreturn]] static void refuse_missing_text(const std::string& option) {
+        refuse(option + " needs a text; write " + option + "=TEXT for one that starts with --");
+    }
 
     static CLI::Option* add(CLI::App& to, const std::string& name, const std::string& value_name,
                             const std::string& help, const Setter& set) {
@@ -204,10 +229,19 @@ private:
     void add_server_options() {
         ClientOptions& client = result_.client;
         add(app_, "--url", "URL", "The server; repeat it for a quorum (default: $REDLOCK_URL)",
-            [this](const std::string& url) { result_.urls.push_back(url); })
+            [this](const std::string& url) {
+                result_.urls.push_back(unwrapped(url));
+                if (result_.urls.back().empty()) refuse("--url is blank");
+            })
             ->take_all();
         add(app_, "--prefix", "TEXT", "Starts every key (default: $REDLOCK_PREFIX, or lock:)",
             [this](const std::string& prefix) { prefix_ = prefix; });
+        add_flag(app_, "--verbatim", verbatim_,
+                 "Accept quotes, spaces and line ends around a name or prefix, as part of it");
+        add_duration(app_, "--grace", client.grace,
+                     "How long a restarted or promoted server grants nothing new (default: 5s)");
+        add_flag(app_, "--allow-eviction", client.allow_eviction,
+                 "Take locks even from a nearly full server that evicts keys");
         add_duration(app_, "--restart-guard", client.restart_guard,
                      "On a quorum, the longest lease of any client (default: 30s)");
         add(app_, "--min-replicas", "N", "Count a grant only once N replicas have it",
@@ -229,14 +263,16 @@ private:
         add(command, "--wait", "TIME",
             "How long to wait, or `forever` (default: 10s; a job waits only for an outage)",
             [&run](const std::string& text) {
-                run.wait = lowercase(trimmed(text)) == "forever" ? milliseconds::max()
-                                                                 : to_duration("--wait", text);
+                run.wait = lowercase(unwrapped(text)) == "forever" ? milliseconds::max()
+                                                                   : to_duration("--wait", text);
             });
         add_duration(command, "--lease", run.lock.lease,
                      "How long the lock outlives a crash (default: 30s)");
         add_flag(command, "--fair", run.lock.fair, "Wait in strict order of arrival");
         add(command, "--note", "TEXT", "Up to 256 bytes for others to read while the lock is held",
-            [&run](const std::string& text) { run.lock.note = text; });
+            [&run](const std::string& text) {
+                run.lock.note = text.substr(0, text.find_last_not_of("\r\n") + 1);
+            });
         auto* shared = add_flag(command, "--shared", run.shared, "Hold it with other readers");
         auto* permits =
             add(command, "--permits", "N", "Hold one of N permits", [&run](const std::string& n) {
@@ -261,7 +297,7 @@ private:
         add_flag(command, "--retry-failed", run.retry_failed,
                  "Let a job run again if its status was not 0");
         add_duration(command, "--kill-after", run.kill_after,
-                     "After a loss, the time from SIGTERM to SIGKILL (default: 5s)");
+                     "The longest time from SIGTERM to SIGKILL (default: 5s)");
         add(command, "--busy-status", "N", "The exit status when busy; 0 is silent (default: 75)",
             [&run](const std::string& text) {
                 run.busy_status = to_number("--busy-status", text, 0, 255);
@@ -279,7 +315,7 @@ private:
         CLI::App& release = add_action(Action::release, "release", "Take a lock from its holders");
         add_operand(release, "NAME", "The lock");
         add_flag(release, "--force", forced_, "Needed: holders work on until their next renewal");
-        add(release, "--holder", "PID@HOST",
+        add(release, "--holder", "LABEL",
             "Take it from this process alone; safer, as the lock may have changed hands",
             [this](const std::string& text) { result_.holder = to_holder(text); });
         CLI::App& doctor =
@@ -334,6 +370,26 @@ private:
         if (!extras.empty()) refuse("too many arguments" + see_help);
     }
 
+    /// A stray character in a part of the key would pick another lock.
+    void check_key_part(const std::string& what, const std::string& text) const {
+        const auto sign = sign_of_pasting(text);
+        if (!sign || verbatim_) return;
+        refuse(what + " has " + std::string{*sign} +
+               ", and so would pick another lock; remove that, or pass --verbatim if it is meant");
+    }
+
+    void take_prefix() {
+        const auto prefix = prefix_ ? prefix_ : from_environment("REDLOCK_PREFIX");
+        if (!prefix) return;
+        if (!prefix_ && unwrapped(*prefix).empty()) {
+            refuse(
+                "REDLOCK_PREFIX is set but blank; unset it for the default prefix, or pass "
+                "--prefix '' for none");
+        }
+        check_key_part(prefix_ ? "--prefix" : "REDLOCK_PREFIX", *prefix);
+        result_.client.key_prefix = *prefix;
+    }
+
     /// `tail` is what follows "--". It may start with a name that looks like an option.
     void take_operands(std::vector<std::string> tail) {
         const Action action = result_.action;
@@ -356,18 +412,25 @@ private:
         if (action == Action::release && !forced_) {
             refuse(
                 "release needs --force: the holder works on, unaware, until its next renewal. "
-                "Use redlock release --force --holder PID@HOST NAME");
+                "Use redlock release --force --holder LABEL NAME");
         }
-        if (operand_) (action == Action::list ? result_.pattern : result_.name) = *operand_;
+        if (operand_) {
+            const bool listing = action == Action::list;
+            const std::string what = listing ? "the PATTERN" : "the lock's name";
+            if (operand_->empty()) refuse(what + " is empty");
+            check_key_part(what, *operand_);
+            (listing ? result_.pattern : result_.name) = *operand_;
+        }
         result_.run.command = std::move(tail);
     }
 
     CLI::App app_{"Run commands under Redis locks, and see who holds them.", "redlock"};
     Arguments result_;
     std::optional<std::string> operand_;
-    std::optional<std::string> prefix_ = from_environment("REDLOCK_PREFIX");
+    std::optional<std::string> prefix_;
     std::optional<std::string> format_;
     bool forced_ = false;
+    bool verbatim_ = false;
 };
 
 }  // namespace

@@ -26,6 +26,7 @@ struct RunOptions {
     bool retry_crashed = false;
     bool retry_failed = false;
     int busy_status = 0;
+    std::vector<std::string> outer_runs;  ///< The labels of the runs that this one is inside.
 
     [[nodiscard]] bool is_job() const { return period || memory; }
     [[nodiscard]] bool is_paused() const { return permits == std::size_t{0}; }

@@ -54,6 +54,18 @@ bool Descendants::any_unadopted(pid_t root) {
                        [](const Process& process) { return !process.is_zombie; });
 }
 
+void Descendants::ask_to_end(pid_t root, Asked already) {
+    const auto ask = [](pid_t target, bool asked) {
+        if (!asked) kill(target, SIGTERM);
+        kill(target, SIGCONT);
+    };
+    track(root);
+    if (group_) ask(-*group_, already != Asked::none);
+    for (const Process& each : find(root)) {
+        if (each.group != group_) ask(each.pid, already == Asked::all);
+    }
+}
+
 void Descendants::kill_all(pid_t root) {
     std::set<pid_t> killed;
     for (bool any_new = true; any_new;) {

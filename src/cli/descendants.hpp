@@ -19,6 +19,8 @@ namespace redlock::cli {
 /// it while it had a parent.
 class Descendants {
 public:
+    enum class Asked { none, group, all };
+
     /// Those in `spared`, and what is below them, are never found.
     explicit Descendants(std::vector<Process> spared = {}) : spared_{std::move(spared)} {}
 
@@ -32,6 +34,8 @@ public:
     std::vector<Process> find(pid_t root);
     /// Whether any is still running of which `waitpid` in `root` may never tell.
     bool any_unadopted(pid_t root);
+    /// Sends them SIGTERM, except those who have it `already`, and continues any that are stopped.
+    void ask_to_end(pid_t root, Asked already);
     /// Sends them SIGKILL, and looks again until it finds none that is new.
     void kill_all(pid_t root);
 

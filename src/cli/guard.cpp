@@ -114,6 +114,11 @@ private:
         for (std::string& word : command) words.push_back(word.data());
         words.push_back(nullptr);
         launch_.signals.restore();
+        // The holder may have been frozen since it last looked at the lease.
+        if (launch_.deadline.must_stop()) {
+            launch_.deadline.begin_stop();
+            _exit(status::lost);
+        }
         execvp(words[0], words.data());
         const int error = errno;
         static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
@@ -122,24 +127,44 @@ private:
     }
 
     /// False once no child is left.
-    [[nodiscard]] bool reap() const {
+    bool reap() {
         int wait_status = 0;
         pid_t child = 0;
         while ((child = waitpid(-1, &wait_status, WNOHANG | WUNTRACED)) > 0) {
-            if (child == command_) report({Report::Type::changed, wait_status});
+            if (child != command_) continue;
+            // What a command leaves behind when it ends of its own accord may outlast the lock.
+            if (WIFEXITED(wait_status) && !launch_.deadline.stop_has_begun()) has_deadline_ = false;
+            report({Report::Type::changed, wait_status});
         }
         return child == 0;
     }
 
     [[nodiscard]] bool any_left() { return reap() || descendants_.any_unadopted(getpid()); }
 
+    /// In milliseconds, or -1 for no limit.
+    [[nodiscard]] int longest_sleep() const {
+        auto limit = Descendants::tracking_interval();
+        if (has_deadline_) limit = std::min(limit.value_or(1h), launch_.deadline.next_check());
+        return limit ? static_cast<int>(limit->count()) : -1;
+    }
+
+    void keep_deadline() {
+        Deadline& deadline = launch_.deadline;
+        if (!has_deadline_ || !deadline.must_stop()) return;
+        const bool is_first = deadline.begin_stop();
+        if (deadline.must_kill()) {
+            has_deadline_ = false;
+            kill_all();
+        } else if (is_first) {
+            descendants_.ask_to_end(getpid(), Descendants::Asked::none);
+        }
+    }
+
     void watch(int signals) {
         descendants_.include_group(command_);
-        const auto interval = Descendants::tracking_interval();
         std::array<pollfd, 2> sources{{{socket_, POLLIN, 0}, {signals, POLLIN, 0}}};
         do {
-            poll_with_signals(sources.data(), sources.size(),
-                              interval ? static_cast<int>(interval->count()) : -1,
+            poll_with_signals(sources.data(), sources.size(), longest_sleep(),
                               launch_.signals.awaited());
             descendants_.track(getpid());
             if (sources[0].revents != 0) return kill_all();
@@ -147,6 +172,8 @@ private:
                 if (signal->number == SIGCHLD || signal->number == SIGCONT) continue;
                 report({Report::Type::signalled, signal->number, signal->sender});
             }
+            reap();  // First, since a command that has ended needs no stopping.
+            keep_deadline();
         } while (any_left());
     }
 
@@ -164,6 +191,7 @@ private:
     const pid_t holder_;
     const int socket_;
     pid_t command_ = 0;
+    bool has_deadline_ = true;
     Descendants descendants_;
 };
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "deadline.hpp"
 #include "signals.hpp"
 #include "terminal.hpp"
 
@@ -19,13 +20,15 @@ struct Launch {
     char** own_arguments;
     const Signals& signals;
     const Terminal& terminal;
+    Deadline& deadline;
     pid_t holders_group;
     bool passes_terminal;
 };
 
 /// A second process, `lock-guard`, which is the command's parent and keeps track of all that the
-/// command starts: see `Descendants`. It kills them all if the lock's holder dies, and ends by
-/// itself once none is left. Make it before any thread or connection, so that it inherits none.
+/// command starts: see `Descendants`. It kills them all if the lock's holder dies, stops them by
+/// the `Deadline` even if the holder is frozen, and ends by itself once none is left. Make it
+/// before any thread or connection, so that it inherits none.
 class Guard {
 public:
     struct Report {

@@ -30,18 +30,28 @@ std::vector<Process> present_descendants() {
 
 }  // namespace
 
-Job::Job(const Signals& signals, std::vector<std::string> command, char** own_arguments)
+Job::Job(const Signals& signals, const RunOptions& options, char** own_arguments)
     : signals_{signals},
       own_group_{getpgrp()},
       wants_terminal_{isatty(STDIN_FILENO) == 1 && isatty(STDOUT_FILENO) == 1},
       descendants_{present_descendants()},
-      guard_{Launch{std::move(command), own_arguments, signals, terminal_, own_group_,
+      deadline_{options.lock.lease, options.kill_after},
+      guard_{Launch{options.command, own_arguments, signals, terminal_, deadline_, own_group_,
                     wants_terminal_}} {
     adopt_orphans();  // To take over if the guard is killed.
 }
 
 Job::~Job() {
     if (started() && !end_) terminate({});
+}
+
+bool Job::await_time_to_run(LeaseView lease) {
+    lease_ = std::move(lease);
+    for (; lease_.held(); std::this_thread::sleep_for(1ms)) {
+        deadline_.follow(lease_);
+        if (!deadline_.must_stop()) return true;
+    }
+    return false;
 }
 
 void Job::start(const std::vector<std::string>& variables) {
@@ -51,19 +61,20 @@ void Job::start(const std::vector<std::string>& variables) {
 }
 
 Signal Job::wait() const {
-    std::optional<Clock::time_point> until = relay_.next_due();
-    if (const auto interval = Descendants::tracking_interval()) {
-        until = std::min(until.value_or(Clock::time_point::max()), Clock::now() + *interval);
-    }
-    return signals_.wait(until);
+    const Clock::time_point until =
+        Clock::now() +
+        std::min(deadline_.next_check(), Descendants::tracking_interval().value_or(1h));
+    return signals_.wait(std::min(until, relay_.next_due().value_or(until)));
 }
 
 std::optional<Job::End> Job::attend(Signal signal) {
+    deadline_.follow(lease_);
     descendants_.track(root());
     if (signal.number != SIGCHLD) note(signal, Relay::Receiver::holder);
     const int stop = read_reports();
     for (const int due : relay_.take_due(Clock::now())) forward(due);
     if (stop != 0 && !end_) follow_stop(stop);
+    if (deadline_.stop_has_begun()) return std::nullopt;
     // Whom `terminate` has yet to ask depends on how far a signal has reached.
     return end_ && end_->signal != 0 && relay_.next_due() ? std::nullopt : end_;
 }
@@ -157,33 +168,29 @@ void Job::terminate(std::chrono::milliseconds grace) {
     // Those who got the SIGTERM that killed the command are cleaning up, and a second may abort
     // that.
     const bool group_asked = end_ && end_->signal == SIGTERM && last_signal_ == SIGTERM;
-    const auto ask = [](pid_t target, bool asked) {
-        if (!asked) kill(target, SIGTERM);
-        kill(target, SIGCONT);
-    };
-    descendants_.track(root());
-    ask(-command_, group_asked);
-    for (const Process& each : descendants_.find(root())) {
-        if (each.group != command_) ask(each.pid, group_asked && reached_all_);
-    }
-    ask(root(), true);  // A guard that was stopped could not tell of the end.
+    using Asked = Descendants::Asked;
+    const Asked asked = !group_asked ? Asked::none : reached_all_ ? Asked::all : Asked::group;
+    deadline_.follow(lease_);
+    if (deadline_.begin_stop() && !deadline_.must_kill()) descendants_.ask_to_end(root(), asked);
+    kill(root(), SIGCONT);  // A guard that was stopped could not tell of the end.
 
     const auto all_gone = [this] {
-        std::this_thread::sleep_for(10ms);
+        std::this_thread::sleep_for(std::min(deadline_.next_check(), 10ms));
+        deadline_.follow(lease_);
         read_reports();
         descendants_.track(root());
         return guard_.pid() == 0 && !descendants_.any_unadopted(root());
     };
-    for (const auto deadline = Clock::now() + grace; Clock::now() < deadline;) {
+    for (const auto limit = Clock::now() + grace; Clock::now() < limit && !deadline_.must_kill();) {
         if (all_gone()) return;
     }
     // A process can slip through one search by forking, and one of another user through all.
-    const auto deadline = Clock::now() + 1s;
+    const auto limit = Clock::now() + 1s;
     do {
         kill(-command_, SIGKILL);
         if (!end_) kill(command_, SIGKILL);  // It may have left its group.
         descendants_.kill_all(root());
-    } while (!all_gone() && (!end_ || Clock::now() < deadline));
+    } while (!all_gone() && (!end_ || Clock::now() < limit));
 }
 
 }  // namespace redlock::cli

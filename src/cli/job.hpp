@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "arguments.hpp"
+#include "deadline.hpp"
 #include "descendants.hpp"
 #include "guard.hpp"
 #include "relay.hpp"
@@ -28,12 +30,15 @@ public:
     };
 
     /// Make it before any thread or connection. `own_arguments` is this program's `argv`.
-    Job(const Signals& signals, std::vector<std::string> command, char** own_arguments);
+    Job(const Signals& signals, const RunOptions& options, char** own_arguments);
     Job(const Job&) = delete;
     Job& operator=(const Job&) = delete;
     /// Kills a command that is still running. What a finished one left behind is let be.
     ~Job();
 
+    /// Binds the command to `lease`, and waits for a renewal if too little of that is left to
+    /// start on. False if the lease is lost first.
+    bool await_time_to_run(LeaseView lease);
     /// See `Guard::start`. A command that cannot be executed is reported, and ends as it would in
     /// a shell.
     void start(const std::vector<std::string>& variables);
@@ -41,12 +46,15 @@ public:
 
     /// Waits until there may be something to `attend` to.
     [[nodiscard]] Signal wait() const;
-    /// Passes signals on. Empty while the command lives. If it was suspended, this process follows
-    /// it, and returns with SIGCONT pending.
+    /// Passes signals on. Empty while the command lives, and if the guard has had to stop it. If it
+    /// was suspended, this process follows it, and returns with SIGCONT pending.
     std::optional<End> attend(Signal signal);
     void reap() { guard_.reap(); }
 
-    /// Asks the command and all its descendants to end, and kills what is left after `grace`.
+    /// Whether so little of the lease is left, or once was, that the command must be stopped.
+    [[nodiscard]] bool is_out_of_time() const { return deadline_.must_stop(); }
+    /// Asks the command and all its descendants to end. Kills what is left after `grace`, or
+    /// sooner if the lease is about to end.
     void terminate(std::chrono::milliseconds grace);
 
 private:
@@ -68,6 +76,8 @@ private:
     bool wants_terminal_;
     /// Without the children from before this program, such as a shell's `tee`.
     Descendants descendants_;
+    LeaseView lease_;
+    Deadline deadline_;
     Guard guard_;
     Relay relay_;
     pid_t command_ = 0;         // Also its group.

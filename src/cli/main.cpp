@@ -107,6 +107,23 @@ void reserve_standard_streams() {
     close(descriptor);
 }
 
+/// Returns the command line without the program's name. Then overwrites each URL in `argv`, where
+/// every user of the host can read it. All of it goes, since a password has many places in a URL.
+std::vector<std::string> take_words(int argc, char** argv) {
+    std::vector<std::string> words{argv + std::min(argc, 1), argv + argc};
+    constexpr std::string_view joined_option = "--url=";
+    for (std::size_t i = 0; i < words.size(); ++i) {
+        char* const word = argv[i + 1];
+        char* const end = word + words[i].size();
+        if (i > 0 && trimmed(words[i - 1]) == "--url") {
+            std::fill(word, end, 'x');
+        } else if (words[i].rfind(joined_option, 0) == 0) {
+            std::fill(word + joined_option.size(), end, 'x');
+        }
+    }
+    return words;
+}
+
 }  // namespace
 }  // namespace redlock::cli
 
@@ -114,7 +131,7 @@ int main(int argc, char** argv) {
     namespace cli = redlock::cli;
     cli::reserve_standard_streams();
     try {
-        return cli::perform(cli::parse_arguments({argv + std::min(argc, 1), argv + argc}), argv);
+        return cli::perform(cli::parse_arguments(cli::take_words(argc, argv)), argv);
     } catch (const redlock::Error& error) {
         cli::tell(cli::in_command_terms(error.what()));
         return cli::status_for(error.errc());

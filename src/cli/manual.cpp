@@ -16,10 +16,13 @@ A bare number is seconds.
 .TP
 .B REDLOCK_URL
 The server, or the servers of a quorum with spaces between them.
-Other users cannot read a password here, as they can in an option.
+Other users cannot read a password here, as they briefly can in an option.
 .TP
 .B REDLOCK_PREFIX
-The text that starts every key.
+The text that starts every key. It must not be blank.
+.TP
+.B REDLOCK_HOLDERS
+Set for the command, so that a run within it does not wait for its own parent.
 .TP
 .BR REDLOCK_NAME ", " REDLOCK_TOKEN ", " REDLOCK_PERIOD
 Set for the command: its lock, its fencing token, and the start of its period in Unix seconds.
@@ -56,7 +59,7 @@ The command cannot be executed, or was not found.
 redlock run backup \-\- ./backup.sh
 redlock run \-\-once\-per 1h \-\-busy\-status 0 report \-\- send\-report
 redlock watch \-\-json backup
-redlock release \-\-force \-\-holder 4121@web\-1 backup
+redlock release \-\-force \-\-holder 4121@web\-1/9c41e07b backup
 .EE
 .SH SEE ALSO
 .BR flock (1),

@@ -4,12 +4,14 @@
 
 #include <future>
 #include <memory>
+#include <mutex>
 #include <utility>
 
 #include <redlock/error.hpp>
 
 #include "advice.hpp"
 #include "job.hpp"
+#include "nesting.hpp"
 #include "signals.hpp"
 #include "status.hpp"
 #include "text.hpp"
@@ -20,12 +22,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Keeps what the library's observer says of a loss. A run has one lease, and so at most one.
+/// Keeps what the library's observer says of renewals and of a loss. A run has one lease, and so at
+/// most one loss. Thread-safe.
 class LossReport {
 public:
     [[nodiscard]] Arguments observing(Arguments arguments) const {
-        arguments.client.observer = [promise = promise_](const Event& event) {
-            if (event.type == EventType::lost) promise->set_value(event.message);
+        arguments.client.observer = [news = news_](const Event& event) {
+            const std::lock_guard lock{news->mutex};
+            if (event.type == EventType::lost) news->loss.set_value(event.message);
+            if (event.type == EventType::renewed) news->renewal_failure.clear();
+            if (event.type == EventType::renewal_failed) news->renewal_failure = event.message;
         };
         return arguments;
     }
@@ -43,24 +49,40 @@ public:
             start == std::string::npos ? message : message.substr(start + opening.size()));
     }
 
+    /// For a lease that is still held, but is given up because it is about to end.
+    [[nodiscard]] std::string cause_of_giving_up() const {
+        const std::lock_guard lock{news_->mutex};
+        const std::string& failure = news_->renewal_failure;
+        return "Redis confirmed no renewal in time" +
+               (failure.empty() ? "" : ". The last renewal failed: " + in_command_terms(failure));
+    }
+
 private:
-    std::shared_ptr<std::promise<std::string>> promise_ =
-        std::make_shared<std::promise<std::string>>();
-    std::shared_future<std::string> message_ = promise_->get_future();
+    struct News {
+        std::mutex mutex;
+        std::promise<std::string> loss;
+        std::string renewal_failure;
+    };
+
+    std::shared_ptr<News> news_ = std::make_shared<News>();
+    std::shared_future<std::string> message_ = news_->loss.get_future();
 };
 
 /// One `redlock run`, from asking for the lock to releasing it.
 class Run {
 public:
     Run(const Arguments& arguments, const Signals& signals, char** own_arguments)
-        : name_{arguments.name},
+        : arguments_{arguments},
+          name_{arguments.name},
           options_{arguments.run},
-          job_{signals, options_.command, own_arguments},
+          job_{signals, options_, own_arguments},
           client_{loss_.observing(arguments).make_client()},
           waiter_{arguments, client_, signals, job_} {}
 
     Job::End to_the_end() {
-        lease_ = waiter_.acquire(lock());
+        const Acquirable wanted = lock();
+        refuse_to_wait_for_outer_run(arguments_, client_);
+        lease_ = waiter_.acquire(wanted);
         if (const int signal = waiter_.interruption()) {
             release(true);
             return {status::killed_by(signal), signal};
@@ -119,7 +141,7 @@ private:
     Job::End supervise() {
         lease_.on_lost(&Signals::wake);
         try {
-            if (lease_.held()) job_.start(variables());
+            if (job_.await_time_to_run(lease_.view())) job_.start(variables());
         } catch (...) {
             release(true);
             throw;
@@ -128,14 +150,20 @@ private:
         // past its lease is not simply continued.
         for (Signal signal; lease_.held(); signal = job_.wait()) {
             if (const auto end = job_.attend(signal)) return finish(*end);
+            if (job_.is_out_of_time()) break;
         }
+        return stop_after_loss();
+    }
+
+    Job::End stop_after_loss() {
         const bool undone = !job_.started() || options_.retry_crashed;
         std::string news = "lost the lock " + name_;
         news += job_.started() ? "; stopping the command" : " before the command started";
         if (options_.is_job() && !undone) news += ", whose run counts without --retry-crashed";
         // Another thread says so, because a full pipe must not keep the command running.
-        const auto told =
-            std::async(std::launch::async, [&] { tell(news + ". Cause: " + loss_.cause(true)); });
+        const auto told = std::async(std::launch::async, [&, held = lease_.held()] {
+            tell(news + ". Cause: " + (held ? loss_.cause_of_giving_up() : loss_.cause(true)));
+        });
         if (job_.started()) job_.terminate(options_.kill_after);
         release(undone);
         return {status::lost};
@@ -163,6 +191,7 @@ private:
         return end;
     }
 
+    const Arguments& arguments_;
     const std::string& name_;
     const RunOptions& options_;
     Job job_;
@@ -176,6 +205,7 @@ private:
 
 int run(const Arguments& arguments, char** own_arguments) {
     const Signals signals;
+    announce_to_inner_runs(arguments.run);
     const Job::End end = Run{arguments, signals, own_arguments}.to_the_end();
     // A shell abandons its script at Ctrl-C only if it got the signal and its child died of it.
     if (end.signal == SIGINT) Signals::submit_to(SIGINT, end.typed ? 0 : getpid());

@@ -27,9 +27,7 @@ constexpr milliseconds look_interval = 250ms;
 /// A start this close to the end of a period was meant for the next, by a clock that runs ahead.
 milliseconds early_start(milliseconds period) { return std::min(period / 8, 2500ms); }
 
-bool is_this_process(const HolderInfo& holder) {
-    return holder.label.rfind(std::to_string(getpid()) + "@", 0) == 0;
-}
+bool is_this_process(const HolderInfo& holder) { return holder.label == process_label(); }
 
 Instant after(milliseconds wait) {
     return wait == milliseconds::max() ? Instant::max() : Instant::clock::now() + wait;

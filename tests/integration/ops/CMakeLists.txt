@@ -2,7 +2,7 @@ redlock_add_test(inspection_test inspection_test.cpp diagnosis_test.cpp)
 
 if(TARGET redlock_cli)
     redlock_add_test(command_test command_test.cpp command_watch_test.cpp run_test.cpp text_test.cpp
-        FILTERS Jobs.* "*.DescendantsOutside*:*.ItsGuard*")
+        FILTERS Jobs.* Deadlines.* "*.DescendantsOutside*:*.ItsGuard*")
     # POSIX can neither adopt an orphan nor rename a process.
     if(REDLOCK_POSIX)
         set_tests_properties(command_test.DescendantsOutside.ItsGuard PROPERTIES DISABLED ON)

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unistd.h>
-
 #include "support/expectations.hpp"
 
 namespace redlock::test {
@@ -35,8 +33,6 @@ protected:
     Finished shell(const std::string& script) const {
         return run(clean({"sh", "-c", script}), options);
     }
-
-    static std::string own_label() { return std::to_string(getpid()) + "@"; }
 
     Deployment& deployment = Deployment::shared(Topology::single);
     Server& server = deployment.server(0);

@@ -1,3 +1,6 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "command_fixture.hpp"
 
 namespace redlock::test {
@@ -26,10 +29,16 @@ TEST_F(Usage, MistakesAreNamed) {
         {{"show", ""}, "name"},
         {{"show", "a", "b"}, "too many arguments"},
         {{"release", "a"}, "needs --force"},
-        {{"release", "--holder", "1@a", "a"}, "--force --holder PID@HOST NAME"},
-        {{"release", "--force", "--holder", "", "a"}, "--holder needs PID@HOST"},
-        {{"release", "--force", "--holder", "4121", "a"}, "--holder needs PID@HOST"},
-        {{"release", "--force", "--holder", "4121@", "a"}, "--holder needs PID@HOST"},
+        {{"release", "--holder", "1@a", "a"}, "--force --holder LABEL NAME"},
+        {{"release", "--force", "--holder", "", "a"}, "--holder needs a label"},
+        {{"release", "--force", "--holder", "4121", "a"}, "--holder needs a label"},
+        {{"release", "--force", "--holder", "4121@", "a"}, "--holder needs a label"},
+        {{"list", ""}, "the PATTERN is empty"},
+        {{"list", "--url", " "}, "--url is blank"},
+        {{"list", "--url=", "a"}, "--url is blank"},
+        {{"list", "--prefix", "--json"}, "--prefix needs a text"},
+        {{"list", "--grace", "soon"}, "--grace needs a duration"},
+        {{"run", "--lease=", "5", "--", "true"}, "--lease needs a duration"},
         {{"watch"}, "NAME is missing"},
         {{"run", "a"}, "NAME -- COMMAND"},
         {{"run", "--", "true"}, "NAME -- COMMAND"},
@@ -88,6 +97,70 @@ TEST_F(Usage, PasswordsNeverPrint) {
     }
     options = with_url("redis://user:s3cret s3cret@" + server.address());
     EXPECT_TRUE(ends(redlock({"list"}), 64, "%20"));
+}
+
+TEST_F(Usage, AStrayCharacterInANameOrPrefixIsRefusedByName) {
+    const std::vector<std::pair<std::string, std::string>> cases{{"shop:\r", "a carriage return"},
+                                                                 {"shop\r:", "a carriage return"},
+                                                                 {"shop:\n", "a line break"},
+                                                                 {"\"shop:\"", "a quote"},
+                                                                 {"'shop':", "a quote"},
+                                                                 {"\u201cshop:\u201d", "a quote"},
+                                                                 {"shop: ", "a space"},
+                                                                 {" shop:", "a space"},
+                                                                 {"\ufeffshop:", "an invisible"},
+                                                                 {"shop: # ours", "a # comment"}};
+    for (const auto& [text, sign] : cases) {
+        EXPECT_TRUE(ends(redlock({"run", text, "--", "true"}), 64, "name has " + sign));
+        EXPECT_TRUE(ends(redlock({"show", "--", text}), 64, "name has " + sign));
+        EXPECT_TRUE(ends(redlock({"list", text}), 64, "PATTERN has " + sign));
+        EXPECT_TRUE(ends(redlock({"list", "--prefix=" + text}), 64, "--prefix has " + sign));
+        EXPECT_TRUE(ends(run({"env", "REDLOCK_PREFIX=" + text, REDLOCK_COMMAND, "list"}, options),
+                         64, "REDLOCK_PREFIX has " + sign));
+    }
+    EXPECT_TRUE(server.keys().empty());
+}
+
+TEST_F(Usage, AnOddNameOrAnEmptyPrefixIsTakenOnlyOnPurpose) {
+    server.command({"MSET", "'p' job\r", "x", "job", "x"});
+    EXPECT_TRUE(ends(redlock({"release", "--force", "--verbatim", "--prefix", "'p'", " job\r"}), 0,
+                     "released"));
+    for (const std::string blank : {"", "' '", "'\r'", "'\"\"'"}) {
+        const std::string show = "REDLOCK_PREFIX=" + blank + " $R show ";
+        EXPECT_TRUE(ends(shell(show + "job"), 64, "REDLOCK_PREFIX is set but blank"));
+        EXPECT_TRUE(ends(shell(show + "--prefix= job"), 0, "another library"));
+    }
+}
+
+TEST_F(Usage, OtherPastedValuesGiveTheCleanResult) {
+    const Server second;
+    const Server third;
+    const std::vector<std::pair<std::string, std::string>> wrappers{
+        {"", "\r"}, {" ", " "}, {"\"", "\"\r"}, {"'", "'"}, {"\ufeff", "\u00a0"}};
+    for (const auto& wrapper : wrappers) {
+        const auto pasted = [&](const std::string& text) {
+            return wrapper.first + text + wrapper.second;
+        };
+        options = with_url(pasted(server.url()));
+        EXPECT_TRUE(ends(
+            redlock({"run", "--url", pasted(server.url()), "--wait", pasted("forever"), "--lease",
+                     pasted("1m"), "--permits", pasted("5"), "--weight", pasted("3"), "--note",
+                     "hi\r", "job", "--", REDLOCK_COMMAND, "show", "job", "--json\r"}),
+            0, R"("note":"hi","weight":3})"));
+        EXPECT_TRUE(ends(redlock({"release", "--force", "--holder", pasted("1@a/0"), "job"}), 1,
+                         "not held by 1@a/0;"));
+        for (const std::string& quorum :
+             {pasted(server.url() + " " + second.url() + " " + third.url()),
+              pasted(server.url()) + " " + pasted(second.url()) + " " + pasted(third.url())}) {
+            options = with_url(quorum);
+            EXPECT_TRUE(ends(redlock({"list\r"}), 0, "NAME"));
+        }
+    }
+}
+
+TEST_F(Usage, TheOptionsOfRecoveryGoBeforeOrAfterTheSubcommand) {
+    EXPECT_TRUE(ends(shell("$R --grace 0 run --allow-eviction job -- echo ran"), 0, "ran"));
+    EXPECT_TRUE(ends(shell("$R --allow-eviction show --grace 2s job"), 0, "not held"));
 }
 
 TEST_F(Usage, ALockMayBeNamedAfterAnotherKindOfUrl) {
@@ -157,9 +230,9 @@ TEST_F(Reports, ListAndShowNameHoldersAndWaiters) {
     const auto waiter = deployment.client().mutex("job:1").async_acquire(1h, [](AcquireResult) {});
     ASSERT_TRUE(eventually([&] { return !client.inspect("job:1").waiters.empty(); }));
 
-    EXPECT_TRUE(ends(redlock({"list"}), 0, "job:1   mutex      " + own_label()));
+    EXPECT_TRUE(ends(redlock({"list"}), 0, "job:1   mutex      " + process_label()));
     EXPECT_FALSE(mentions(redlock({"list", "job:*"}).output, "vendor"));
-    EXPECT_TRUE(ends(redlock({"show", "job:1"}), 0, "WAITER\n1      " + own_label()));
+    EXPECT_TRUE(ends(redlock({"show", "job:1"}), 0, "WAITER\n1      " + process_label()));
     EXPECT_TRUE(ends(redlock({"show", "vendor"}), 0, "permits  3"));
     EXPECT_TRUE(ends(redlock({"show", "free"}), 0, "not held"));
     EXPECT_TRUE(ends(shell("$R list --json | jq -c 'map([.name, .kind, .permits, "
@@ -230,6 +303,35 @@ TEST_F(Reports, AReleaseFromOneHolderSparesAnyOther) {
     EXPECT_TRUE(ends(redlock(release), 0, "released job from " + label + ","));
     EXPECT_TRUE(server.lock_keys().empty());
     EXPECT_TRUE(ends(redlock(release), 1, "it is free"));
+}
+
+TEST_F(Reports, AProcessHasOneLabelAndAForkedChildAnother) {
+    const std::string label = process_label();
+    const Lease first = client.semaphore("job", 2).acquire();
+    const Lease second = deployment.client().semaphore("job", 2).acquire();
+    const LockInfo lock = client.inspect("job");
+    EXPECT_EQ(lock.holders.at(0).label, label);
+    EXPECT_EQ(lock.holders.at(1).label, label);
+    // Release 1.1 forces only a label of this form.
+    EXPECT_EQ(label.rfind(std::to_string(getpid()) + "@", 0), 0U);
+    EXPECT_FALSE(mentions(label, " "));
+
+    // In a new PID namespace, a child can have its parent's pid.
+    const auto tag_of = [](const std::string& text) { return text.substr(text.rfind('/')); };
+    const pid_t child = fork();
+    if (child == 0) _exit(tag_of(process_label()) == tag_of(label) ? 1 : 0);
+    int status = -1;
+    ASSERT_EQ(waitpid(child, &status, 0), child);
+    EXPECT_EQ(status, 0);
+}
+
+TEST_F(Reports, AHolderWithoutATagIsClearedByItsOwnLabelAlone) {
+    server.command({"SET", "lock:old", "redlock1 ab:1 5 1@Web-1 -"});
+    server.command({"SET", "lock:new", "redlock1 cd:1 5 1@Web-1/9c41e07b -"});
+    const std::string release = "$R release --force --holder 1@Web-1";
+    EXPECT_TRUE(ends(shell(release + " new"), 1, "it is held by 1@Web-1/9c41e07b"));
+    EXPECT_TRUE(ends(shell(release + "/9c41e07b old"), 1, "released nothing"));
+    EXPECT_TRUE(ends(shell(release + " old && " + release + "/9c41e07b new"), 0, "released new"));
 }
 
 TEST_F(Reports, DoctorFailsOnErrorsAlone) {

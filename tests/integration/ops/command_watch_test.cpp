@@ -58,7 +58,7 @@ TEST_F(WatchCommand, ReportsAnOutageAndGoesOn) {
     std::string lines = watch.read_line().value_or("");
     lines += watch.read_line().value_or("");
     EXPECT_TRUE(mentions(lines, "redlock: in touch"));
-    EXPECT_TRUE(mentions(lines, "held by " + own_label()));
+    EXPECT_TRUE(mentions(lines, "held by " + process_label()));
 }
 
 TEST_F(WatchCommand, ReportsARefusal) {

@@ -1,4 +1,5 @@
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -86,7 +87,7 @@ TEST_F(RunCommand, ACommandThatCannotStartEndsAsInAShell) {
 
 TEST_F(RunCommand, BusyIsNotUnavailable) {
     const Lease lease = client.mutex("job").acquire();
-    EXPECT_TRUE(ends(shell("$R run --wait 0 job -- echo ran"), 75, "held by " + own_label()));
+    EXPECT_TRUE(ends(shell("$R run --wait 0 job -- echo ran"), 75, "held by " + process_label()));
     const Finished quiet = shell("$R run --wait 300ms --busy-status 0 job -- echo ran");
     EXPECT_EQ(quiet.status, 0);
     EXPECT_EQ(quiet.output, "");
@@ -114,11 +115,66 @@ TEST_F(RunCommand, ASignalEndsTheWait) {
 }
 
 TEST_F(RunCommand, ReadersAndPermitsShareTheLock) {
-    EXPECT_TRUE(ends(shell("$R run --shared a -- $R run --shared a -- $R run --wait 0 a -- true"),
-                     75, "and 1 more"));
+    const Lease reader = client.shared_mutex("a").readers().acquire();
+    EXPECT_TRUE(ends(shell("$R run --shared a -- $R show a"), 0, process_label()));
+    EXPECT_TRUE(ends(shell("$R run --wait 0 a -- true"), 75, "busy"));
+    const Lease permit = client.semaphore("b", 2).acquire();
     EXPECT_TRUE(
-        ends(shell("P=\"$R run --wait 0 --permits 2 b --\"; $P $P $P true"), 75, "and 1 more"));
+        ends(shell("P=\"$R run --wait 0 --permits 2 b --\"; $P $P true"), 75, "and 1 more"));
     EXPECT_TRUE(ends(shell("$R run --permits 2 c -- $R run --permits 3 c -- true"), 78, ""));
+}
+
+TEST_F(RunCommand, ARunThatWouldWaitForItsOwnParentFailsAtOnce) {
+    const Proxy alias{server.port()};
+    const std::string inner = " -- $R run --wait forever --busy-status 0 ";
+    for (const std::string& runs : std::vector<std::string>{
+             "x" + inner + "x", "x -- $R run between" + inner + "x",
+             "x" + inner + "--url " + alias.url() + " x", "x" + inner + "--shared x",
+             "--shared x" + inner + "x", "--once-for 1h x" + inner + "--once-for 1h x",
+             "--permits 3 --weight 2 x" + inner + "--permits 3 --weight 2 x",
+             "--permits 2 x -- $R run --permits 2 x" + inner + "--permits 2 x"}) {
+        server.command({"FLUSHALL"});
+        EXPECT_TRUE(ends(shell("$R run " + runs + " -- true"), 64, "wait for its own parent"))
+            << runs;
+    }
+}
+
+TEST_F(RunCommand, AnInnerReaderDoesNotQueueBehindAWriterThatWaitsForTheOuter) {
+    Process job =
+        start("echo 1; read line; $R run --shared --wait forever job -- true", {"--shared"});
+    read_number(job);
+    const auto writer = client.shared_mutex("job").async_acquire(1h, [](AcquireResult) {});
+    ASSERT_TRUE(has_waiter());
+    job.write("\n");
+    EXPECT_EQ(job.wait(), 64);
+}
+
+TEST_F(RunCommand, AnInnerRunThatNeedNotWaitForItsParentGoesAhead) {
+    const Server other;
+    for (const std::string& runs : std::vector<std::string>{
+             "x -- $R run y", "x -- $R run --prefix other: x",
+             "x -- $R run --url " + other.url() + " x", "--shared x -- $R run --shared x",
+             "--permits 2 x -- $R run --permits 2 x"}) {
+        EXPECT_TRUE(ends(shell("$R run " + runs + " -- echo ran"), 0, "ran")) << runs;
+    }
+    const Lease lease = client.mutex("y").acquire();
+    EXPECT_TRUE(ends(shell("$R run x -- $R run --wait 0 y -- true"), 75, "busy"));
+}
+
+TEST_F(RunCommand, APasswordDoesNotStayInTheProcessList) {
+    const Server guarded;
+    guarded.command({"ACL", "SETUSER", "app", "on", ">s3cret", "~*", "&*", "+@all"});
+    const std::string url = "redis://app:s3cret@" + guarded.address();
+    for (const Command& flags : {Command{"--url", url}, Command{"--url=" + url}}) {
+        Process job = start("echo $PPID; read line", flags);
+        for (const int pid : {read_number(job), job.pid()}) {
+            const std::string shown = read_file("/proc/" + std::to_string(pid) + "/cmdline");
+            EXPECT_FALSE(shown.empty());
+            EXPECT_FALSE(mentions(shown, "s3cret"));
+        }
+        job.write("\n");
+        EXPECT_EQ(job.wait(), 0);
+    }
 }
 
 TEST_F(RunCommand, AWeightTakesSeveralPermits) {
@@ -133,7 +189,7 @@ TEST_F(RunCommand, AResizableRunGoesByItsOwnCount) {
     const Lease permit = client.semaphore("job", 5).acquire();
     EXPECT_TRUE(ends(shell("$R run --permits 2 job -- true"), 78, "--resizable"));
     EXPECT_TRUE(ends(shell(resizable + "2 job -- echo ran"), 0, "ran"));
-    EXPECT_TRUE(ends(shell(resizable + "1 job -- true"), 75, "held by " + own_label()));
+    EXPECT_TRUE(ends(shell(resizable + "1 job -- true"), 75, "held by " + process_label()));
 }
 
 TEST_F(RunCommand, APeriodRunsOnce) {
@@ -169,8 +225,9 @@ TEST_F(RunCommand, TakesAQuorumFromFlagsOrTheEnvironment) {
 }
 
 TEST_F(RunCommand, MinReplicasRefusesALoneMaster) {
-    EXPECT_TRUE(
-        ends(shell("$R run --min-replicas 1 --timeout 300ms --wait 0 job -- true"), 69, ""));
+    const Finished refused = shell("$R run --min-replicas 1 --wait 0 job -- echo started");
+    EXPECT_TRUE(ends(refused, 69, "0 of the 1 replicas that --min-replicas asks for"));
+    EXPECT_FALSE(mentions(refused.output, "started"));
 }
 
 TEST_F(RunCommand, RenewsWhileTheCommandRuns) {
@@ -218,7 +275,7 @@ TEST_F(RunCommand, WhatAFinishedCommandLeftRunningIsLetBe) {
 
 TEST_F(RunCommand, ALossStopsTheWholeGroupEvenIfItResists) {
     Process job = start("trap '' TERM; sleep 100 & trap 'echo 15' TERM; echo $!; wait; wait",
-                        {"--lease", "2s", "--kill-after", "1s"});
+                        {"--lease", "3s", "--kill-after", "1s"});
     const int child = read_number(job);
     ASSERT_TRUE(client.force_release("job"));
     const std::string said = "\n" + job.read_all();
@@ -234,7 +291,7 @@ TEST_F(RunCommand, ALossLeavesTimeToCleanUpWhicheverStreamsAreClosed) {
             "trap 'sleep 0.3; echo cleaned >&9; exit' TERM; $R release --force job >&9; sleep 100 "
             "& wait";
         EXPECT_TRUE(
-            ends(shell("exec 9>&1; $R run --lease 1s job -- sh -c \"" + job + "\" " + closed), 79,
+            ends(shell("exec 9>&1; $R run --lease 3s job -- sh -c \"" + job + "\" " + closed), 79,
                  "cleaned"))
             << closed;
     }
@@ -337,6 +394,16 @@ TEST_F(RunCommand, AsPidOneItLeavesNoZombies) {
                      0, "reaped"));
 }
 
+TEST_F(RunCommand, ContainersThatAreEachPidOneHaveDifferentLabels) {
+    const std::string container = "unshare --map-root-user --pid --kill-child --mount-proc ";
+    if (shell(container + "true").status != 0) GTEST_SKIP() << "no PID namespace can be made here";
+    const std::string holding = container + "$R run job -- ";
+    const Finished first = shell(holding + "$R show --json job | jq -j '.holders[0].label'");
+    ASSERT_EQ(first.output.substr(0, 2), "1@");
+    EXPECT_TRUE(ends(shell(holding + "$R release --force --holder " + first.output + " job"), 1,
+                     "; it is held by 1@"));
+}
+
 TEST_F(RunCommand, SocketsFromSystemdAreAddressedToTheCommand) {
     const std::string command =
         "$R run job -- sh -c 'echo $((LISTEN_PID == $$)) $(cat <&3)' 3<<E\nopen\nE";
@@ -346,7 +413,7 @@ TEST_F(RunCommand, SocketsFromSystemdAreAddressedToTheCommand) {
 
 TEST_F(RunCommand, AFullPipeDoesNotKeepALostJobRunning) {
     options.merge_errors = true;
-    Process job = start("echo $$; exec yes", {"--lease", "1s"});
+    Process job = start("echo $$; exec yes", {"--lease", "2s"});
     const int command = read_number(job);
     client.force_release("job");
     EXPECT_TRUE(comes_to('Z', command));
@@ -363,6 +430,85 @@ TEST_F(RunCommand, EveryLossNamesItsCause) {
     refusing.command({"CONFIG", "SET", "min-replicas-to-write", "1"});
     EXPECT_TRUE(mentions(job.read_line().value_or(""), "NOREPLICAS"));
     EXPECT_EQ(job.wait(), 79);
+}
+
+class Deadlines : public RunCommand {
+protected:
+    /// Prints its guard's pid, its own and a child's. Both outlive SIGTERM, and it prints 15 at
+    /// each.
+    Process start_resisting() const {
+        return start(
+            "trap '' TERM; sleep 100 & trap 'echo 15' TERM; echo $PPID; echo $$; echo $!; "
+            "while :; do wait; done",
+            {"--lease", "4s", "--kill-after", "1h"});
+    }
+
+    /// Takes the lock as the next holder, and at that moment expects the job to be dead.
+    void expect_dead_at_takeover(const std::vector<int>& pids) const {
+        const Lease next = client.mutex("job").try_acquire_for(patience);
+        ASSERT_TRUE(next.held());
+        for (const int pid : pids) EXPECT_EQ(state_of(pid), 'Z');
+    }
+
+    static void expect_one_sigterm_and_a_loss(Process& job, const std::string& cause) {
+        const std::string said = "\n" + job.read_all();
+        EXPECT_TRUE(mentions(said, "lost the lock job; stopping the command. Cause: " + cause));
+        EXPECT_TRUE(mentions(said, "\n15\n"));
+        EXPECT_EQ(said.find("\n15\n"), said.rfind("\n15\n")) << said;
+        EXPECT_EQ(job.wait(), 79);
+    }
+};
+
+TEST_F(Deadlines, ACommandThatIsCutOffIsDeadBeforeTheNextHolderStarts) {
+    Proxy proxy{server.port()};
+    options = with_url(proxy.url());
+    Process job = start_resisting();
+    kill(read_number(job), SIGSTOP);  // The guard, so that redlock has to act by itself.
+    const std::vector<int> pids{read_number(job), read_number(job)};
+    proxy.hold(Flow::both);
+    expect_dead_at_takeover(pids);
+    expect_one_sigterm_and_a_loss(job, "Redis confirmed no renewal in time");
+}
+
+TEST_F(Deadlines, TheGuardKeepsItWhileRedlockIsFrozen) {
+    Process job = start_resisting();
+    read_number(job);
+    const std::vector<int> pids{read_number(job), read_number(job)};
+    job.freeze();
+    expect_dead_at_takeover(pids);
+    job.thaw();
+    expect_one_sigterm_and_a_loss(job, "");
+}
+
+TEST_F(Deadlines, ACommandThatTheGuardStoppedIsNoSuccessThoughTheLeaseSurvives) {
+    Process job = start("trap 'exit 0' TERM; echo $$; sleep 100 & wait", {"--lease", "3s"});
+    const int command = read_number(job);
+    job.freeze();
+    EXPECT_TRUE(comes_to('Z', command));
+    job.thaw();
+    EXPECT_EQ(job.wait(), 79);
+}
+
+TEST_F(Deadlines, ACleanUpUnderALeaseThatIsRenewedGetsAllOfKillAfter) {
+    Process job = start("exec 3<&0; (trap '' TERM; echo $$; read line <&3; echo $line) & wait",
+                        {"--lease", "2s", "--kill-after", "1h"});
+    kill(read_number(job), SIGKILL);
+    ASSERT_TRUE(eventually([&] { return client.inspect("job").holders.at(0).age > 2100ms; }));
+    job.write("cleaned\n");
+    EXPECT_EQ(job.read_line(), "cleaned");
+    EXPECT_EQ(job.wait(), 128 + SIGKILL);
+}
+
+TEST_F(Deadlines, WhatAFinishedCommandLeftRunningHasNone) {
+    Process job =
+        start("exec 3<&0; echo $$; read line; (read line <&3; echo $line) &", {"--lease", "2s"});
+    const int command = read_number(job);
+    job.freeze();
+    job.write("\n");
+    ASSERT_TRUE(comes_to('Z', command));
+    ASSERT_TRUE(eventually([&] { return server.lock_keys().empty(); }));
+    job.write("alive\n");
+    EXPECT_EQ(job.read_line(), "alive");
 }
 
 class Jobs : public RunCommand {
@@ -565,7 +711,7 @@ protected:
 TEST_F(OnATerminal, SaysWhomItWaitsFor) {
     Lease lease = client.mutex("job").acquire();
     open("$R run --wait 1h job -- echo ran");
-    ASSERT_TRUE(shows("waiting for job, which is held by " + own_label()));
+    ASSERT_TRUE(shows("waiting for job, which is held by " + process_label()));
     lease.release();
     EXPECT_TRUE(shows("ran"));
 }

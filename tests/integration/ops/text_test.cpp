@@ -4,6 +4,7 @@
 
 #include "advice.hpp"
 #include "duration.hpp"
+#include "pasted.hpp"
 #include "relay.hpp"
 #include "text.hpp"
 #include "utf8.hpp"
@@ -77,6 +78,28 @@ TEST(Advice, ReplacesWholeNamesOutsideQuotes) {
               "lock \"min_replicas\": raise --timeout. Check the URL's ca_file=, my_key_prefix");
     EXPECT_EQ(in_command_terms("give a password in sentinel_credentials"),
               "give a password in the URL's ?sentinel_user= and sentinel_password=");
+}
+
+TEST(Advice, TellsTheGraceOptionFromThePlainWord) {
+    EXPECT_EQ(in_command_terms("grace is 5 ms. Raise grace, or set allow_eviction"),
+              "--grace is 5 ms. Raise --grace, or set --allow-eviction");
+    EXPECT_EQ(in_command_terms("it is in its grace; see ClientOptions::grace"),
+              "it is in its grace; see --grace");
+}
+
+TEST(Pasted, PaddingAndOnePairOfQuotesComeOff) {
+    for (const char* text : {"a b", " a b\t", "a b\r\n", "\"a b\"\r", "' a b '", "\u201ca b\u201d",
+                             "\ufeffa b\u00a0\u200b"}) {
+        EXPECT_EQ(unwrapped(text), "a b") << printable(text);
+    }
+    for (const char* text : {"", "\"", "\"a", "'a\"", R"("a" "b")"})
+        EXPECT_EQ(unwrapped(text), text);
+}
+
+TEST(Pasted, OrdinaryNamesShowNoSignOfIt) {
+    for (const char* text : {"", "shop:", "a b", "o'clock", "{a}:#1", "caf\u00e9", "build #7"}) {
+        EXPECT_EQ(sign_of_pasting(text), std::nullopt) << text;
+    }
 }
 
 TEST(SignalRelay, PassesEachSignalOnOnceUnlessEveryProcessHasIt) {
