@@ -1,7 +1,8 @@
 #pragma once
 
 // Stop tokens and coroutines, for programs built as C++20. The library itself stays C++17.
-// For the readers' side of a `SharedMutex`, pass `mutex.readers()`.
+// For the readers' side of a `SharedMutex`, pass `mutex.readers()`. `detail::StopToken` is
+// `std::stop_token`.
 
 #include <condition_variable>
 #include <coroutine>
@@ -9,9 +10,13 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <stop_token>
 #include <type_traits>
 #include <utility>
+#include <version>
+// libc++ before 20 has no stop tokens, unless it is given -fexperimental-library.
+#ifdef __cpp_lib_jthread
+#include <stop_token>
+#endif
 
 #include <redlock/redlock.hpp>
 
@@ -21,7 +26,22 @@ namespace detail {
 [[noreturn]] inline void throw_stopped() {
     throw Error{Errc::cancelled, "the wait for a lock was cancelled by its stop token"};
 }
+
+#ifdef __cpp_lib_jthread
+using StopToken = std::stop_token;
+template <class Function>
+using StopCallback = std::stop_callback<Function>;
+#else
+/// Without stop tokens, coroutines get one that is never stopped.
+struct StopToken {
+    static bool stop_requested() { return false; }
+};
+template <class Function>
+using StopCallback = std::pair<StopToken, Function>;
+#endif
 }  // namespace detail
+
+#ifdef __cpp_lib_jthread
 
 /// `lock.try_acquire_for(wait)`, which a stop ends with `Errc::cancelled`. No callback can hold it
 /// up.
@@ -53,7 +73,7 @@ namespace detail {
 
 /// `lock.acquire()`, which a stop ends in the same way.
 [[nodiscard]] inline Lease acquire(const Acquirable& lock, const std::stop_token& stop) {
-    return try_acquire_for(lock, Timeout::forever, stop);
+    return try_acquire_for(lock, detail::no_timeout, stop);
 }
 
 /// A token that is stopped when the lease is lost, or at once if it is not held now. No other
@@ -72,6 +92,8 @@ namespace detail {
 [[nodiscard]] inline std::stop_token stop_on_loss(const Lease& lease) {
     return stop_on_loss(lease.view());
 }
+
+#endif
 
 namespace detail {
 
@@ -125,7 +147,7 @@ struct ExtendOperation {
 template <class Operation>
 struct Awaited {
     Operation operation;
-    std::stop_token stop;
+    StopToken stop;
     Executor executor;  // Empty to resume on the callback thread.
 };
 
@@ -206,7 +228,7 @@ private:
     std::coroutine_handle<> coroutine_;
     Result result_{};
     PendingAcquire pending_;
-    std::optional<std::stop_callback<Cancel>> on_stop_;
+    std::optional<StopCallback<Cancel>> on_stop_;
 };
 
 template <class Derived, class Operation>
@@ -229,7 +251,7 @@ public:
     Awaiter<Operation> operator co_await() const { return Awaiter<Operation>{request_}; }
 
 protected:
-    explicit Awaitable(Operation operation, std::stop_token stop = {})
+    explicit Awaitable(Operation operation, StopToken stop = {})
         : request_{std::move(operation), std::move(stop), {}} {}
 
 private:
@@ -250,7 +272,7 @@ private:
 class [[nodiscard]] AcquireAwaitable
     : public detail::Awaitable<AcquireAwaitable, detail::AcquireOperation> {
 public:
-    AcquireAwaitable(const Acquirable& lock, Timeout wait, std::stop_token stop)
+    AcquireAwaitable(const Acquirable& lock, Timeout wait, detail::StopToken stop)
         : Awaitable{{lock, wait}, std::move(stop)} {}
 };
 
@@ -275,13 +297,13 @@ inline ExtendAwaitable co_extend(const Lease& lease, Timeout duration) { return 
 
 /// The awaitable form of `lock.try_acquire_for(wait)`. A stop ends it with `Errc::cancelled`.
 inline AcquireAwaitable co_try_acquire_for(const Acquirable& lock, Timeout wait,
-                                           std::stop_token stop = {}) {
+                                           detail::StopToken stop = {}) {
     return {lock, wait, std::move(stop)};
 }
 
 /// The awaitable form of `lock.acquire()`. A stop ends it with `Errc::cancelled`.
-inline AcquireAwaitable co_acquire(const Acquirable& lock, std::stop_token stop = {}) {
-    return {lock, Timeout::forever, std::move(stop)};
+inline AcquireAwaitable co_acquire(const Acquirable& lock, detail::StopToken stop = {}) {
+    return {lock, detail::no_timeout, std::move(stop)};
 }
 
 }  // namespace redlock

@@ -37,7 +37,7 @@ struct Handle {
 /// Gives leases. Two leases exclude each other even on one thread.
 class REDLOCK_API Acquirable {
 public:
-    [[nodiscard]] Lease acquire() const { return try_acquire_for(Timeout::forever); }
+    [[nodiscard]] Lease acquire() const { return try_acquire_for(detail::no_timeout); }
     [[nodiscard]] Lease try_acquire() const { return try_acquire_for(std::chrono::seconds{0}); }
     [[nodiscard]] Lease try_acquire_for(Timeout wait) const;
     template <class Clock, class Duration>
@@ -72,7 +72,7 @@ private:
 /// `invalid_argument`. A thread that ends while holding leaves the lock to expire.
 class REDLOCK_API Lockable {
 public:
-    void lock() & { static_cast<void>(try_lock_for(Timeout::forever)); }
+    void lock() & { static_cast<void>(try_lock_for(detail::no_timeout)); }
     [[nodiscard]] bool try_lock() & { return try_lock_for(std::chrono::seconds{0}); }
     [[nodiscard]] bool try_lock_for(Timeout wait) &;
     template <class Clock, class Duration>
