@@ -49,7 +49,7 @@ struct HolderInfo {
     std::size_t weight = 1;
 };
 
-struct LockInfo {
+struct REDLOCK_CONTAINER_ABI LockInfo {
     std::string name{};
     LockKind kind = LockKind::none;
     std::vector<HolderInfo> holders{};
@@ -67,7 +67,7 @@ struct LockInfo {
 enum class Severity { ok, warning, error };
 
 /// The result of one check of `Client::diagnose()`.
-struct Finding {
+struct REDLOCK_CONTAINER_ABI Finding {
     Severity severity = Severity::ok;
     /// "reach", "round trip", "rights", "commands", "eviction", "persistence", "replicas", "clock"
     /// or "independence".
