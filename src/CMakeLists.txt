@@ -42,6 +42,7 @@ target_compile_features(redlock_objects PUBLIC cxx_std_17)
 set_target_properties(redlock_objects PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 redlock_warnings(redlock_objects)
+target_compile_options(redlock_objects PRIVATE "SHELL:-include io/sanitizer_hooks.hpp")
 
 # Each layer is compiled as one unit, which is several times quicker and lets calls be inlined.
 if(NOT DEFINED CMAKE_UNITY_BUILD)

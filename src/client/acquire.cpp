@@ -13,11 +13,10 @@ public:
         const Reactor::Caller caller{reactor_};
         try {
             reactor_.run_and_wait(sleeper_, [this] { start(); });
-            while (!finished_.load(std::memory_order_acquire)) {
+            while (!finished()) {
                 reactor_.run_and_wait(sleeper_, [this] {
                     awake_ = false;
-                    finished_.load(std::memory_order_relaxed) ? reactor_.wake(sleeper_)
-                                                              : claim_turn();
+                    finished() ? reactor_.wake(sleeper_) : claim_turn();
                 });
             }
         } catch (...) {
@@ -31,6 +30,11 @@ public:
     std::optional<Failure> failure;
 
 private:
+    bool finished() {
+        const std::lock_guard lock{finished_mutex_};
+        return finished_;
+    }
+
     void withdraw() {
         cancel({Errc::cancelled, {}});
         if (!lease) return;
@@ -43,7 +47,10 @@ private:
         failure = std::move(why);
         // A thread that a nudge has woken may return, and destroy the ticket, once this is set.
         const bool must_wake = !awake_;
-        finished_.store(true, std::memory_order_release);
+        {
+            const std::lock_guard lock{finished_mutex_};
+            finished_ = true;
+        }
         if (must_wake) reactor_.wake(sleeper_);
     }
 
@@ -55,7 +62,10 @@ private:
     Reactor& reactor_;
     Reactor::Sleeper sleeper_;
     bool awake_ = false;  // Nudged, and yet to claim its turn.
-    std::atomic<bool> finished_{false};
+    // This orders the last holder's writes before the caller's. ThreadSanitizer sees a mutex even
+    // in a library that was built without it, but not an atomic.
+    std::mutex finished_mutex_;
+    bool finished_ = false;
 };
 
 }  // namespace
