@@ -101,7 +101,11 @@ bool is_misplaced_url(const std::string& operand, Action action) {
 
 Usage describe(const CLI::App& command) {
     Usage usage{command.get_name(), command.get_description(), {}, {}};
+    const CLI::App* const parent = command.get_parent();
+    const auto common = parent ? parent->get_options() : std::vector<const CLI::Option*>{};
     for (const CLI::Option* option : command.get_options()) {
+        // Newer versions of CLI11 list the parent's options too.
+        if (std::find(common.begin(), common.end(), option) != common.end()) continue;
         const std::string value =
             option->get_items_expected_max() > 0 ? option->get_type_name() : "";
         (option->get_positional() ? usage.operands : usage.options)

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <cstdint>
+#include <cstdlib>
 
 #include "text.hpp"
 
@@ -37,11 +37,11 @@ std::string_view take(std::string_view& text, std::string_view allowed) {
 }
 
 std::optional<double> take_number(std::string_view& text) {
-    const std::string_view digits = take(text, "0123456789.");
-    const char* const end = digits.data() + digits.size();
-    double number = 0;
-    const auto [stop, error] = std::from_chars(digits.data(), end, number);
-    if (error != std::errc{} || stop != end) return std::nullopt;
+    const std::string digits{take(text, "0123456789.")};
+    // libc++ before 20 has no `from_chars` for a double. The command never leaves the C locale.
+    char* stop = nullptr;
+    const double number = std::strtod(digits.c_str(), &stop);
+    if (digits.empty() || *stop != '\0') return std::nullopt;
     return number;
 }
 

@@ -76,7 +76,7 @@ public:
         SSL_set_connect_state(ssl_.get());
         if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl_.get()), name.c_str()) == 1) return;
         SSL_set_hostflags(ssl_.get(), X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-        if (SSL_set1_host(ssl_.get(), name.c_str()) != 1 ||
+        if (X509_VERIFY_PARAM_set1_host(SSL_get0_param(ssl_.get()), name.c_str(), 0) != 1 ||
             SSL_set_tlsext_host_name(ssl_.get(), name.c_str()) != 1) {
             fail("cannot use the name " + quote(name), "check tls.server_name");
         }

@@ -1,8 +1,9 @@
 #include "testing/collections.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
+#include <locale>
+#include <sstream>
 
 namespace redlock::model {
 namespace {
@@ -16,10 +17,13 @@ bool take_exclusion(std::string_view& bound) {
 
 double score_argument(std::string_view word) {
     if (word.substr(0, 1) == "+") word.remove_prefix(1);
+    if (word == "inf") return HUGE_VAL;
+    if (word == "-inf") return -HUGE_VAL;
+    // libc++ before 20 has no `from_chars` for a double, and `strtod` follows the program's locale.
+    std::istringstream text{std::string{word}};
+    text.imbue(std::locale::classic());
     double score = 0;
-    const char* end = word.data() + word.size();
-    const auto result = std::from_chars(word.data(), end, score);
-    if (result.ec != std::errc{} || result.ptr != end || std::isnan(score)) {
+    if (!(text >> std::noskipws >> score) || !text.eof()) {
         throw Refusal{"ERR value is not a valid float"};
     }
     return score;

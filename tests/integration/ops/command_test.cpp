@@ -196,6 +196,12 @@ TEST_F(Usage, TheManPageAndCompletionsHaveEveryOptionOfTheHelp) {
     EXPECT_EQ(shell("$R --generate man | groff -man -ww -z").output, "");
 }
 
+TEST_F(Usage, TheManPageAndCompletionsHaveAGlobalOptionOnce) {
+    EXPECT_EQ(shell(R"($R --generate man | grep -cF 'fB\-\-prefix')").output, "1\n");
+    EXPECT_EQ(shell("$R --generate zsh | grep -cF -e '--prefix=['").output, "1\n");
+    EXPECT_EQ(shell("$R --generate fish | grep -cF -e '-l prefix '").output, "1\n");
+}
+
 TEST_F(Usage, BashCompletesSubcommandsAndTheirOptions) {
     const auto completed = [this](const std::string& words) {
         return run({"bash", "-c",
