@@ -14,7 +14,8 @@ find_package(Threads REQUIRED)
 include(cmake/RedlockHiredis.cmake)
 if(NOT TARGET redlock::hiredis)
     message(FATAL_ERROR "redlock needs hiredis 0.14 or later. Install it (libhiredis-dev on "
-        "Debian and Ubuntu), or add its prefix to CMAKE_PREFIX_PATH.")
+        "Debian and Ubuntu), add its prefix to CMAKE_PREFIX_PATH, or add it to your project "
+        "before redlock.")
 endif()
 find_package(OpenSSL 1.1.1 QUIET)
 

@@ -1,6 +1,12 @@
 #include "redis/reply.hpp"
 
+// A hiredis that is built in the same project offers the first name, and an installed one the
+// second. The system may have another version under the second, so the order matters.
+#if __has_include(<hiredis.h>)
+#include <hiredis.h>
+#else
 #include <hiredis/hiredis.h>
+#endif
 
 #include <array>
 #include <new>
