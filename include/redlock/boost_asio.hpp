@@ -12,18 +12,33 @@
 // Boost 1.74 needs <utility> in C++20, and does not include it.
 #include <utility>
 
+#include <boost/asio/any_io_executor.hpp>
 #include <boost/asio/associated_allocator.hpp>
 #include <boost/asio/associated_executor.hpp>
 #include <boost/asio/async_result.hpp>
+#include <boost/asio/bind_executor.hpp>
+#include <boost/asio/dispatch.hpp>
 #include <boost/asio/error.hpp>
 #include <boost/asio/execution.hpp>
 #include <boost/asio/execution_context.hpp>
 #include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/query.hpp>
+#include <boost/asio/strand.hpp>
+#include <boost/asio/system_executor.hpp>
+#include <boost/asio/thread_pool.hpp>
+#include <boost/version.hpp>
 #if __has_include(<boost/asio/associated_cancellation_slot.hpp>)
 #include <boost/asio/associated_cancellation_slot.hpp>
 #define REDLOCK_ASIO_CANCELS
+#endif
+#if __has_include(<boost/asio/cancel_after.hpp>)
+#include <boost/asio/cancel_after.hpp>
+#include <boost/asio/cancel_at.hpp>
+#include <boost/asio/deferred.hpp>
+#include <boost/asio/use_future.hpp>
+#define REDLOCK_ASIO_TIMED_TOKENS
 #endif
 
 #include <redlock/redlock.hpp>
@@ -34,7 +49,11 @@ namespace detail::boost_asio {
 namespace net = ::boost::asio;
 using ErrorCode = boost::system::error_code;
 
-/// Boost has error codes of its own, so `Errc` needs a category there too.
+#if BOOST_VERSION >= 107700
+/// Boost keeps a standard code inside its own, and compares that with `Errc`.
+inline ErrorCode converted(std::error_code error) { return error ? ErrorCode{error} : ErrorCode{}; }
+#else
+/// An older Boost knows only its own codes, so `Errc` needs a category there too.
 class Category final : public boost::system::error_category {
 public:
     static const Category& instance() {
@@ -54,15 +73,18 @@ inline ErrorCode converted(std::error_code error) {
     if (error.category() == redlock::error_category()) return {error.value(), Category::instance()};
     return {error.value(), boost::system::generic_category()};
 }
+#endif
 
 }  // namespace detail::boost_asio
 
+#if BOOST_VERSION < 107700
 inline bool operator==(const boost::system::error_code& error, Errc code) {
     return error == detail::boost_asio::converted(code);
 }
 inline bool operator!=(const boost::system::error_code& error, Errc code) {
     return !(error == code);
 }
+#endif
 
 }  // namespace redlock
 

@@ -10,6 +10,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include <redlock/detail/asio_executors.hpp>
+
 namespace redlock::detail::REDLOCK_ASIO_FLAVOUR {
 
 /// An operation whose handler has not been posted yet.
@@ -38,10 +40,8 @@ public:
     static std::shared_ptr<Register> register_of(const Executor& executor) {
         if constexpr (!net::execution::is_executor<Executor>::value) {
             return in(executor.context());
-        } else if constexpr (net::can_query<const Executor&, net::execution::context_t>::value) {
-            return in(net::query(executor, net::execution::context));
         } else {
-            return std::make_shared<Register>();  // Like that of `use_future`, it has no context.
+            return in(net::query(executor, net::execution::context));
         }
     }
 
@@ -110,7 +110,7 @@ public:
 
     explicit Operation(Handler handler)
         : waiting_{std::in_place, std::move(handler)},
-          register_{Service::register_of(waiting_->work.get_executor())} {}
+          register_{Service::register_of(io_executor(waiting_->work.get_executor()))} {}
 
     /// Only the first call counts. The handler never runs from within it.
     template <class... Results>
@@ -119,9 +119,9 @@ public:
             // Under the lock, so that a context which is shutting down waits for this.
             const std::lock_guard lock{mutex_};
             if (!waiting_) return;
-            net::post(waiting_->work.get_executor(),
-                      Invocation<Handler, Results...>{std::move(waiting_->handler),
-                                                      {std::move(results)...}});
+            post_to(waiting_->work.get_executor(),
+                    Invocation<Handler, Results...>{std::move(waiting_->handler),
+                                                    {std::move(results)...}});
             waiting_.reset();
         }
         const std::lock_guard lock{register_->mutex};
@@ -149,10 +149,9 @@ public:
 
 private:
     struct Waiting {
-        explicit Waiting(Handler&& given)
-            : work{net::get_associated_executor(given)}, handler{std::move(given)} {}
+        explicit Waiting(Handler&& given) : work{executor_of(given)}, handler{std::move(given)} {}
 
-        net::executor_work_guard<net::associated_executor_t<Handler>> work;
+        net::executor_work_guard<ExecutorOf<Handler>> work;
         Handler handler;
     };
 

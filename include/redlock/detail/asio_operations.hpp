@@ -9,6 +9,7 @@
 #include <atomic>
 
 #include <redlock/detail/asio_completion.hpp>
+#include <redlock/detail/asio_tokens.hpp>
 
 namespace redlock {
 namespace detail::REDLOCK_ASIO_FLAVOUR {
@@ -110,8 +111,8 @@ inline namespace REDLOCK_ASIO_FLAVOUR {
 template <class Token>
 auto async_acquire(const Acquirable& lock, Timeout wait, Token token) {
     namespace flavour = detail::REDLOCK_ASIO_FLAVOUR;
-    return flavour::net::async_initiate<Token, void(flavour::ErrorCode, Lease)>(
-        flavour::InitiateAcquire{}, token, lock, wait);
+    return flavour::initiate<void(flavour::ErrorCode, Lease)>(flavour::InitiateAcquire{}, token,
+                                                              lock, wait);
 }
 
 /// Completes with `(ReleaseStatus)`. A terminal or partial cancellation gives `unknown`, and the
@@ -119,8 +120,8 @@ auto async_acquire(const Acquirable& lock, Timeout wait, Token token) {
 template <class Token>
 auto async_release(Lease lease, Token token) {
     namespace flavour = detail::REDLOCK_ASIO_FLAVOUR;
-    return flavour::net::async_initiate<Token, void(ReleaseStatus)>(flavour::InitiateRelease{},
-                                                                    token, std::move(lease));
+    return flavour::initiate<void(ReleaseStatus)>(flavour::InitiateRelease{}, token,
+                                                  std::move(lease));
 }
 
 /// Completes with `(error_code)`: none, `Errc::lost` or `Errc::unavailable`. `lease` must last
@@ -128,8 +129,8 @@ auto async_release(Lease lease, Token token) {
 template <class Token>
 auto async_extend(const Lease& lease, Timeout duration, Token token) {
     namespace flavour = detail::REDLOCK_ASIO_FLAVOUR;
-    return flavour::net::async_initiate<Token, void(flavour::ErrorCode)>(flavour::InitiateExtend{},
-                                                                         token, &lease, duration);
+    return flavour::initiate<void(flavour::ErrorCode)>(flavour::InitiateExtend{}, token, &lease,
+                                                       duration);
 }
 
 /// Completes with `(error_code)`: none when the lease is lost, and `operation_aborted` when it is
@@ -137,8 +138,7 @@ auto async_extend(const Lease& lease, Timeout duration, Token token) {
 template <class Token>
 auto async_wait_lost(const LeaseView& lease, Token token) {
     namespace flavour = detail::REDLOCK_ASIO_FLAVOUR;
-    return flavour::net::async_initiate<Token, void(flavour::ErrorCode)>(
-        flavour::InitiateWaitLost{}, token, lease);
+    return flavour::initiate<void(flavour::ErrorCode)>(flavour::InitiateWaitLost{}, token, lease);
 }
 
 }  // namespace REDLOCK_ASIO_FLAVOUR

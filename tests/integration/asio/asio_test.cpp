@@ -1,24 +1,13 @@
 #if WITH_BOOST
 #include <redlock/boost_asio.hpp>
 
-#include <boost/asio/bind_executor.hpp>
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/strand.hpp>
-#include <boost/asio/use_awaitable.hpp>
-#include <boost/asio/use_future.hpp>
+#include <boost/asio.hpp>
 namespace net = boost::asio;
 using ErrorCode = boost::system::error_code;
 #else
 #include <redlock/asio.hpp>
 
-#include <asio/bind_cancellation_slot.hpp>
-#include <asio/bind_executor.hpp>
-#include <asio/co_spawn.hpp>
-#include <asio/io_context.hpp>
-#include <asio/strand.hpp>
-#include <asio/use_awaitable.hpp>
-#include <asio/use_future.hpp>
+#include <asio.hpp>
 namespace net = asio;
 using ErrorCode = std::error_code;
 #endif
@@ -227,7 +216,125 @@ TEST_F(Asio, LoopsMayBeDestroyedWhileResultsArrive) {
     EXPECT_TRUE(comes_free());
 }
 
-#if !WITH_BOOST
+TEST_F(Asio, APlainCallbackAndDetachedRunOnTheSystemExecutor) {
+    std::promise<Lease> granted;
+    auto lease = granted.get_future();
+    async_acquire(mutex, patience, [done = std::move(granted)](ErrorCode, Lease result) mutable {
+        done.set_value(std::move(result));
+    });
+    Lease held = lease.get();
+    EXPECT_TRUE(held.held());
+    async_release(std::move(held), net::detached);
+    EXPECT_TRUE(comes_free());
+
+    // An empty lease has its result at once.
+    std::promise<std::thread::id> ran;
+    auto thread = ran.get_future();
+    async_release(Lease{}, [done = std::move(ran)](ReleaseStatus) mutable {
+        done.set_value(std::this_thread::get_id());
+    });
+    EXPECT_NE(thread.get(), std::this_thread::get_id());
+}
+
+TEST_F(Asio, AStandardErrorCodeStillComparesWithErrc) {
+    const std::error_code lost = Errc::lost;
+    EXPECT_TRUE(lost == Errc::lost);
+    EXPECT_TRUE(lost != Errc::cancelled);
+    EXPECT_TRUE(ErrorCode{} != Errc::lost);
+}
+
+#if (WITH_BOOST ? BOOST_ASIO_VERSION : ASIO_VERSION) >= 102600
+using AnyHandler = net::any_completion_handler<void(ErrorCode, Lease)>;
+
+TEST_F(Asio, AnAnyCompletionHandlerRunsOnItsExecutor) {
+    const auto strand = net::make_strand(loop);
+    int held = 0;
+    const auto count = [&](const auto& executor) {
+        return AnyHandler{net::bind_executor(executor, [&](ErrorCode, Lease lease) {
+            EXPECT_TRUE(strand.running_in_this_thread());
+            held += lease.held();
+        })};
+    };
+    async_acquire(mutex, patience, count(strand));
+    async_acquire(mutex, patience, count(net::any_io_executor{strand}));
+    // A type that the library cannot guess.
+    async_acquire(mutex, patience, count(net::make_strand(strand)));
+    finish();
+    EXPECT_EQ(held, 3);
+}
+
+TEST_F(Asio, ALoopThatIsDestroyedDestroysAnAnyCompletionHandler) {
+    const Lease held = other.mutex("a").acquire();
+    const auto witness = std::make_shared<int>();
+    {
+        net::io_context doomed;
+        const auto never = [witness](ErrorCode, Lease) { ADD_FAILURE(); };
+        async_acquire(mutex, 1h, AnyHandler{net::bind_executor(doomed, never)});
+        async_acquire(mutex, 1h, AnyHandler{net::bind_executor(net::make_strand(doomed), never)});
+    }
+    EXPECT_EQ(witness.use_count(), 1);
+}
+#endif
+
+#ifdef REDLOCK_ASIO_TIMED_TOKENS
+net::awaitable<void> wait_with_timers(Mutex busy, Mutex free, int* aborted) {
+    const auto note = [aborted](const auto& result) {
+        *aborted += std::get<0>(result) == net::error::operation_aborted;
+    };
+    const auto tuple = net::as_tuple(net::use_awaitable);
+    note(co_await async_acquire(busy, 1h, net::cancel_after(10ms, tuple)));
+    note(co_await async_acquire(busy, 1h, net::cancel_after(10ms, net::as_tuple)));
+    note(co_await async_acquire(busy, 1h, net::cancel_at(std::chrono::steady_clock::now(), tuple)));
+    note(co_await async_acquire(busy, 1h, net::cancel_after(1h, net::cancel_after(10ms, tuple))));
+    net::steady_timer timer{co_await net::this_coro::executor};
+    note(co_await async_acquire(busy, 1h,
+                                net::as_tuple(net::cancel_after(timer, 10ms, net::use_awaitable))));
+
+    Lease lease = co_await async_acquire(free, 1h, net::cancel_after(1h));
+    note(co_await async_wait_lost(lease.view(), net::cancel_after(10ms, tuple)));
+    co_await async_extend(lease, 1h, net::cancel_at(std::chrono::steady_clock::now() + 1h));
+    const auto status = co_await async_release(std::move(lease), net::cancel_after(1h));
+    EXPECT_EQ(status, ReleaseStatus::released);
+}
+
+TEST_F(Asio, CancelAfterEndsACoroutinesWait) {
+    const Lease held = other.mutex("a").acquire();
+    int aborted = 0;
+    net::co_spawn(loop, wait_with_timers(mutex, client.mutex("b"), &aborted),
+                  [](auto error) { EXPECT_FALSE(error); });
+    finish();
+    EXPECT_EQ(aborted, 6);
+}
+
+TEST_F(Asio, CancelAfterNeedsNoLoop) {
+    for (int round = 0; round < 100; ++round) {
+        Lease held = async_acquire(mutex, 1h, net::cancel_after(1h, net::use_future)).get();
+        ASSERT_TRUE(held.held());
+        std::promise<ErrorCode> ended;
+        auto error = ended.get_future();
+        auto tell = [done = std::move(ended)](ErrorCode why, Lease) mutable {
+            done.set_value(why);
+        };
+        async_acquire(mutex, patience, net::cancel_after(round * 1us, std::move(tell)));
+        ASSERT_EQ(error.get(), net::error::operation_aborted);
+        held.release();
+    }
+}
+
+TEST_F(Asio, ALoopThatIsDestroyedTakesTheTimerOfCancelAfterWithIt) {
+    const Lease held = other.mutex("a").acquire();
+    const auto witness = std::make_shared<int>();
+    {
+        net::io_context doomed;
+        const auto never = net::bind_executor(doomed, [witness](auto&&...) { ADD_FAILURE(); });
+        async_acquire(mutex, 1h, net::cancel_after(1h, never));
+        async_acquire(mutex, 1h, net::cancel_after(1h, AnyHandler{never}));
+    }
+    EXPECT_EQ(witness.use_count(), 1);
+}
+#endif
+
+#ifdef REDLOCK_ASIO_CANCELS
 TEST_F(Asio, ACancellationSlotEndsEachOperation) {
     Lease held = other.mutex("a").acquire();
     Lease lease = acquired(client.mutex("b"));
