@@ -4,13 +4,11 @@ if(TARGET redlock::hiredis)
     return()
 endif()
 
-if(NOT TARGET hiredis::hiredis AND NOT TARGET hiredis)
+if(NOT TARGET hiredis::hiredis)
     find_package(hiredis CONFIG QUIET)
 endif()
 
-if(TARGET hiredis)
-    set(redlock_found_hiredis hiredis)
-elseif(TARGET hiredis::hiredis)
+if(TARGET hiredis::hiredis)
     set(redlock_found_hiredis hiredis::hiredis)
 else()
     # Version 0.14 comes without a CMake target.
@@ -29,7 +27,10 @@ endif()
 
 # A program has room for one hiredis. So the project's own wins, even if it is added after redlock.
 add_library(redlock::hiredis INTERFACE IMPORTED)
-set(redlock_used_hiredis $<IF:$<TARGET_EXISTS:hiredis>,hiredis,${redlock_found_hiredis}>)
+set(redlock_own_hiredis $<IF:$<TARGET_EXISTS:hiredis>,hiredis,${redlock_found_hiredis}>)
+# A target of that name may also be an ExternalProject, which cannot be linked.
+set(redlock_is_external $<STREQUAL:$<TARGET_PROPERTY:${redlock_own_hiredis},TYPE>,UTILITY>)
+set(redlock_used_hiredis $<IF:${redlock_is_external},${redlock_found_hiredis},${redlock_own_hiredis}>)
 target_link_libraries(redlock::hiredis INTERFACE ${redlock_used_hiredis})
 # Its headers are C, and draw warnings in C++.
 set_property(TARGET redlock::hiredis PROPERTY INTERFACE_SYSTEM_INCLUDE_DIRECTORIES

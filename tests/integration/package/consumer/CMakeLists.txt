@@ -11,6 +11,9 @@ if(REDLOCK_BUILD_TESTS OR REDLOCK_BUILD_EXAMPLES OR CMAKE_BUILD_TYPE)
     message(FATAL_ERROR "redlock acts as if it were the top-level project")
 endif()
 
+# As ExternalProject_Add(hiredis) would. This is no library, so redlock must not link it.
+add_custom_target(hiredis)
+
 # By way of a shared library, which only position-independent code can go into.
 add_library(service SHARED service.cpp)
 target_link_libraries(service PRIVATE redlock::redlock)
