@@ -27,8 +27,9 @@ function(redlock_embed_lua name operation kind)
     set(redlock_scripts "${redlock_scripts}" PARENT_SCOPE)
 endfunction()
 
-# Writes a header with every script embedded so far.
+# Writes a header with the scripts that were embedded since the last one.
 function(redlock_write_scripts header)
+    set(redlock_scripts "" PARENT_SCOPE)
     file(CONFIGURE OUTPUT ${header} @ONLY CONTENT [[
 #pragma once
 

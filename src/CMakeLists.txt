@@ -1,13 +1,16 @@
 include(${PROJECT_SOURCE_DIR}/cmake/EmbedLua.cmake)
 
 foreach(kind mutex recursive shares period once)
-    foreach(operation acquire renew fence release places succeed)
+    foreach(operation acquire renew fence reclaim release places succeed)
         redlock_embed_lua(${kind}_${operation} ${operation} ${kind})
     endforeach()
 endforeach()
 redlock_embed_lua(inspect inspect "")
 redlock_embed_lua(force_release force_release "")
+redlock_embed_lua(memory memory "")
 redlock_write_scripts(${CMAKE_CURRENT_BINARY_DIR}/locks/scripts.hpp)
+redlock_embed_lua(life life "")
+redlock_write_scripts(${CMAKE_CURRENT_BINARY_DIR}/deployment/scripts.hpp)
 
 file(GLOB sources CONFIGURE_DEPENDS
     io/*.cpp redis/*.cpp deployment/*.cpp lease/*.cpp locks/*.cpp client/*.cpp ops/*.cpp)

@@ -94,7 +94,7 @@ public:
     /// SCAN, so its time grows with the database.
     [[nodiscard]] std::vector<LockInfo> list(std::string_view pattern = "*") const;
     /// Removes every hold of a name and wakes the next waiter; false if there was none. The old
-    /// holder learns of it only at its next renewal, and works on until then. Any short string
+    /// holder learns of it within 2 s, and works on until then. Any short string
     /// at the key counts as a lock; data that cannot be one throws `conflict`.
     bool force_release(std::string_view name) const;
     /// The same for the holds of one process alone, named by its `HolderInfo::label`. It does

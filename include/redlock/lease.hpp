@@ -125,6 +125,7 @@ private:
     friend struct detail::Access;
     /// Releases, and waits for Redis unless the lock's or the acquire's options say otherwise.
     void let_go() noexcept;
+    ReleaseStatus release_and_wait() noexcept;
 
     std::shared_ptr<detail::Core> core_;  // Null once released.
     LeaseView view_;

@@ -80,7 +80,8 @@ public:
         return try_lock_for(Timeout{end});
     }
 
-    /// A lost lock, or a thread that does not hold it, is reported to the observer alone.
+    /// A lost lock is reported to the observer, or with none to standard error. A thread that does
+    /// not hold it is reported to the observer alone.
     void unlock() & noexcept;
 
     /// The calling thread's hold; a view that is not held if it has none.

@@ -112,7 +112,7 @@ struct ClientOptions {
     /// commands. Waiters then poll, and `list` and `min_replicas` cannot be used.
     bool scripts_only = false;
     /// After a restart or a failover, a server grants nothing new for so long, while holders take
-    /// their locks back. From 1 s to 30 days, and the same on all clients. Zero turns it off.
+    /// their locks back. From 1 s to 30 days; give all clients the same. Zero turns it off.
     std::chrono::milliseconds grace{5'000};
     /// Take locks even from a server that is nearly full and evicts keys, which may be held locks.
     bool allow_eviction = false;

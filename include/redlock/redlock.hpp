@@ -17,3 +17,4 @@
 #include <redlock/striped_mutex.hpp>
 #include <redlock/version.hpp>
 #include <redlock/watch.hpp>
+#include <redlock/with_lock.hpp>

@@ -50,7 +50,7 @@ public:
     /// The same for the calling thread's `lock()`. End the hold with `unlock_shared()`.
     void unlock_and_lock_shared() &;
     /// `downgrade` for asynchronous callers. It ends `writer` without blocking, and the result
-    /// gives the read lease once; or an empty one, if the write hold is gone. Acquire at once, as
+    /// gives the read lease once, or the error that `downgrade` would throw. Acquire at once, as
     /// nothing renews the hold meanwhile. If nobody does, it is released with the result.
     [[nodiscard]] Acquirable downgrading(Lease&& writer) const;
 

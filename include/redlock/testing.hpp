@@ -34,7 +34,8 @@ public:
     /// `duration` left ends as by `expire`. Throws `invalid_argument` if `duration` is negative.
     void advance(std::chrono::milliseconds duration);
 
-    /// Closes every connection and refuses new ones. The keys stay, and go on expiring.
+    /// Closes every connection and refuses new ones. The keys stay, and go on expiring. This
+    /// stages an outage and not a restart, so no grace follows `start`.
     void stop();
     void start();
 

@@ -47,6 +47,8 @@ struct Access {
         lease.core_.reset();
         lease.status_ = ReleaseStatus::released;
     }
+    /// `release()`, for a caller who will not learn of a loss from it.
+    static void release_unread(Lease& lease) noexcept { lease.release_and_wait(); }
     /// Empties the lease without releasing it.
     static LeasePtr disown(Lease& lease) {
         lease.core_.reset();

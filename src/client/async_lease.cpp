@@ -69,6 +69,7 @@ void Lease::async_release(Callback<ReleaseStatus> callback, Delivery delivery) {
     const bool awaited = static_cast<bool>(callback);
     const auto completion = std::make_shared<Completion<ReleaseStatus>>(
         core_, state->spec, std::move(callback), delivery, ReleaseStatus::unknown);
+    if (awaited) state->heeded = true;
     state->silence(false);
     state->release_asynchronously = true;  // So the destructor waits for no callback either.
     status_ = ReleaseStatus::unknown;
@@ -99,9 +100,13 @@ void Lease::async_extend(Timeout duration, Callback<std::error_code> callback,
         core, state->spec, std::move(callback), delivery,
         detail::Failure::out_of_memory().error_code());
     core->reactor().run([&] {
-        core->engine().extend(*state, duration.value(), [completion](bool held, const auto& why) {
-            completion->deliver(why ? why->error_code() : held ? std::error_code{} : Errc::lost);
-        });
+        core->engine().extend(*state, duration.value(),
+                              [completion, state](bool held, const auto& why) {
+                                  if (!held && !why) state->heeded = true;
+                                  completion->deliver(why    ? why->error_code()
+                                                      : held ? std::error_code{}
+                                                             : Errc::lost);
+                              });
     });
 }
 

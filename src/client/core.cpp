@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "client/exit_drain.hpp"
+#include "io/standard_error.hpp"
 
 namespace redlock::detail {
 namespace {
@@ -57,8 +58,8 @@ void Core::start() {
     // An earlier try may have failed halfway.
     if (!callbacks_) callbacks_.emplace("redlock-call");
     if (!notifier_)
-        notifier_ =
-            std::make_shared<Notifier>(options_.observer, callbacks_->inbox(), weak_from_this());
+        notifier_ = std::make_shared<Notifier>(options_.observer, callbacks_->inbox(),
+                                               weak_from_this(), complain_on_standard_error);
     if (!reactor_) reactor_.emplace([this] { recover(); });
     if (!deployment_) deployment_.emplace(*reactor_, options_, locations_, quorum_size_ > 0);
     Identity identity = make_identity();

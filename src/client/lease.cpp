@@ -1,6 +1,8 @@
 #include <new>
 #include <tuple>
 
+#include <redlock/with_lock.hpp>
+
 #include "client/access.hpp"
 #include "client/validation.hpp"
 
@@ -54,7 +56,12 @@ std::string LeaseView::owner(std::string_view name) const {
 
 std::uint64_t LeaseView::token() const noexcept { return state_ ? state_->token : 0; }
 
-bool LeaseView::held() const noexcept { return usable(state_) && state_->held(BootClock::now()); }
+bool LeaseView::held() const noexcept {
+    if (!usable(state_)) return false;
+    if (state_->held(BootClock::now())) return true;
+    state_->heeded = true;
+    return false;
+}
 
 void LeaseView::check() const {
     if (held()) return;
@@ -84,6 +91,13 @@ void detail::tell_of_loss(const LeaseView& lease, std::weak_ptr<void> waiter, Ca
     if (usable(state)) state->on_lost(std::move(callback), Delivery::at_once, std::move(waiter));
 }
 
+void detail::release_or_throw(Lease& lease) {
+    if (lease.release() != ReleaseStatus::lost) return;
+    throw Error{Errc::lost, "lock " + quote(Access::state(lease)->spec->name()) +
+                                " was lost before its work had ended, which may have overlapped "
+                                "another holder's"};
+}
+
 Lease& Lease::operator=(Lease&& other) noexcept {
     if (this != &other) {
         let_go();
@@ -109,6 +123,7 @@ bool Lease::extend(Timeout duration) const {
         });
     });
     if (failure) detail::about(*state->spec, *failure).raise();
+    if (!extended) state->heeded = true;
     return extended;
 }
 
@@ -125,10 +140,15 @@ void Lease::let_go() noexcept {
         if (core_ && core_->release_unwaited(*state)) core_.reset();
         if (!core_) return;
     }
-    release();
+    release_and_wait();
 }
 
 ReleaseStatus Lease::release() noexcept {
+    if (const detail::LeasePtr& state = detail::Access::state(view_)) state->heeded = true;
+    return release_and_wait();
+}
+
+ReleaseStatus Lease::release_and_wait() noexcept {
     const detail::LeasePtr& state = detail::Access::state(view_);
     if (!usable(state)) {
         // In a forked child its holds are leaked, as the client is: their timers are the engine's.

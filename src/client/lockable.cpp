@@ -179,7 +179,7 @@ void Lockable::unlock() & noexcept {
     // The names in the table point into its target. Its lease is released when this goes.
     ThreadHold ended = std::move(*hold);
     current->erase(target);
-    if (target.specs.front()->options.wait_for_release) ended.lease.release();
+    if (target.specs.front()->options.wait_for_release) Access::release_unread(ended.lease);
 }
 
 void SharedMutex::unlock_and_lock_shared() & {

@@ -89,10 +89,7 @@ Acquirable SharedMutex::downgrading(Lease&& writer) const {
 }
 
 Lease SharedMutex::downgrade(Lease&& writer) const {
-    Lease reader = downgrading(std::move(writer)).acquire();
-    if (Access::state(reader)) return reader;
-    throw Error{Errc::lost, "lock " + quote(Access::target(readers_).specs.front()->name()) +
-                                " was lost before its downgrade; stop the work"};
+    return downgrading(std::move(writer)).acquire();
 }
 
 }  // namespace redlock

@@ -128,6 +128,9 @@ void check_options(const ClientOptions& options) {
     check_range("connect_timeout", options.connect_timeout, 1ms, longest_lease);
     check_range("command_timeout", options.command_timeout, 1ms, longest_lease);
     check_range("outage_timeout", options.outage_timeout, 0ms, longest_lease);
+    if (options.grace != 0ms) {
+        check_range("grace", options.grace, 1s, longest_lease, ", or 0 to turn it off");
+    }
     if (options.min_replicas < 0) refuse("min_replicas is negative");
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "deployment/slot.hpp"
+#include "deployment/vote.hpp"
 
 namespace redlock::detail {
 namespace {
@@ -36,9 +37,19 @@ Node& Cluster::node_at(const Endpoint& endpoint) {
     dialling.admit = [this](const ServerInfo& server, const Endpoint& at) {
         return check_mode(Location::Scheme::cluster, location(), server, at);
     };
-    node = std::make_shared<Node>(context_, std::move(dialling),
-                                  [this](const auto&) { review_health(); });
+    node = std::make_shared<Node>(
+        context_, location(), std::move(dialling), [this](const auto&) { review_health(); },
+        Supervision{[this] { ask_masters(); },
+                    [this, endpoint] { return last_slot_of(endpoint); }});
     return *node;
+}
+
+// Resharding moves a master's lowest slots first.
+std::uint16_t Cluster::last_slot_of(const Endpoint& master) const {
+    const auto node = nodes_.find(master.label());
+    if (node == nodes_.end()) return 0;
+    const auto found = std::find(owners_.rbegin(), owners_.rend(), node->second.get());
+    return static_cast<std::uint16_t>(found == owners_.rend() ? 0 : owners_.rend() - found - 1);
 }
 
 void Cluster::send(RequestPtr request, Handler handler) {
@@ -66,7 +77,15 @@ void Cluster::send_to(Node& node, const ErrandPtr& errand, bool asking) {
 }
 
 void Cluster::on_reply(const Node& node, const ErrandPtr& errand, Outcome outcome) {
-    if (!outcome.failure || outcome.failure->fatal()) return errand->handler(std::move(outcome));
+    if (!outcome.failure || outcome.failure->fatal() || outcome.failure->is_grace()) {
+        return errand->handler(std::move(outcome));
+    }
+    // A node that has left the Cluster says the same as one whose Cluster has failed.
+    if (starts_with(outcome.reply.text, "CLUSTERDOWN") && !std::exchange(errand->rerouted, true)) {
+        return refresh_soon([this, asked = &node, errand, outcome](const auto&) {
+            owners_[errand->request->slot] != asked ? dispatch(errand) : errand->handler(outcome);
+        });
+    }
 
     const auto redirect = read_redirect(outcome.reply.text, node.endpoint());
     const bool migrating = starts_with(outcome.reply.text, "TRYAGAIN");
@@ -78,7 +97,13 @@ void Cluster::on_reply(const Node& node, const ErrandPtr& errand, Outcome outcom
     }
 
     const Request& request = *errand->request;
-    if (redirect && redirect->for_good) owners_[request.slot] = &node_at(redirect->to);
+    if (redirect && redirect->for_good) {
+        Node& owner = *(owners_[request.slot] = &node_at(redirect->to));
+        if (std::find(masters_.begin(), masters_.end(), &owner) == masters_.end()) {
+            masters_.push_back(&owner);
+            owner.gate().on_new_master();
+        }
+    }
     if (migrating && request.first_key_suffices) {
         errand->request = std::make_shared<Request>(request.with_first_key());
         errand->hops = 0;
@@ -135,6 +160,48 @@ void Cluster::on_slot_map(const Node& asked, const Outcome& outcome) {
     for (const MapHandler& then : std::exchange(waiting_, {})) then(failure);
 }
 
+// The masters decide a failover, so what most of them say stands.
+void Cluster::ask_masters() {
+    struct Tally {
+        std::map<std::string, std::size_t> named;
+        std::size_t differing = 0;
+    };
+    const Time now = context_.runtime.now();
+    if (now < masters_asked_at_ + refresh_interval) return;
+    masters_asked_at_ = now;
+    const auto tally = std::make_shared<Tally>();
+    const std::size_t needed = majority_of(master_endpoints_.size());
+    for (const Endpoint& master : master_endpoints_) {
+        const auto on_map = [this, now, tally, needed, master](const Outcome& outcome) {
+            const std::vector<SlotRange> ranges = read_slot_map(outcome.reply, master);
+            if (differs(ranges) && ++tally->differing == needed) {
+                adopt(ranges);
+                review_health();
+            }
+            std::set<std::string> named;
+            for (const SlotRange& range : ranges) named.insert(range.servers[0].label());
+            for (const std::string& label : named) {
+                const auto node = nodes_.find(label);
+                if (++tally->named[label] >= needed && node != nodes_.end()) {
+                    node->second->gate().confirm_as_master(now);
+                }
+            }
+        };
+        const auto request = std::make_shared<Request>(Request::Words{"CLUSTER", "SLOTS"});
+        request->urgent = true;
+        node_at(master).send(request, on_map);
+    }
+}
+
+bool Cluster::differs(const std::vector<SlotRange>& ranges) const {
+    return std::any_of(ranges.begin(), ranges.end(), [this](const SlotRange& range) {
+        const auto master = nodes_.find(range.servers[0].label());
+        return master == nodes_.end() ||
+               std::any_of(&owners_[range.first], &owners_[range.last] + 1,
+                           [&](const Node* owner) { return owner != master->second.get(); });
+    });
+}
+
 void Cluster::adopt(const std::vector<SlotRange>& ranges) {
     const std::vector<Node*> former = std::exchange(masters_, {});
     master_endpoints_.clear();
@@ -147,9 +214,16 @@ void Cluster::adopt(const std::vector<SlotRange>& ranges) {
         for (const Endpoint& server : range.servers) add_once(informants_, server);
     }
     for (Node* node : former) node->keep_alive(false);
-    for (Node* node : masters_) node->keep_alive(true);
+    for (Node* node : masters_) {
+        node->keep_alive(true);
+        if (std::find(former.begin(), former.end(), node) != former.end()) continue;
+        // It may have failed when it was last a master, and nothing has dialled it since.
+        if (node->trouble()) node->connect();
+        if (!former.empty()) node->gate().on_new_master();
+    }
     for (Node* node : former) {
         const bool replaced = std::find(masters_.begin(), masters_.end(), node) == masters_.end();
+        if (replaced) node->gate().on_replaced();
         if (replaced && node->link().failing()) {
             node->reset(
                 {Errc::unavailable,
@@ -170,6 +244,7 @@ void Cluster::forget_departed() {
             continue;
         }
         entry = nodes_.erase(entry);
+        node->keep_alive(false);
         std::replace(owners_.begin(), owners_.end(), node.get(), static_cast<Node*>(nullptr));
         // This may be running in the node's own handler, and tasks may be about to call others.
         context_.runtime.after(0s, [this, node] {

@@ -27,6 +27,7 @@ private:
         Handler handler;
         Time give_up_at = never;  // Set by the first redirection.
         int hops = 0;
+        bool rerouted = false;  // A node said that the Cluster is down, and the map was read again.
     };
     using ErrandPtr = std::shared_ptr<Errand>;
     using MapHandler = std::function<void(const std::optional<Failure>&)>;
@@ -38,6 +39,9 @@ private:
     void refresh_soon(MapHandler then = {});
     void refresh();
     void on_slot_map(const Node& asked, const Outcome& outcome);
+    void ask_masters();
+    bool differs(const std::vector<SlotRange>& ranges) const;
+    std::uint16_t last_slot_of(const Endpoint& master) const;
     void adopt(const std::vector<SlotRange>& ranges);
     void forget_departed();
     void review_health();
@@ -50,6 +54,7 @@ private:
 
     Timer refresh_timer_;
     Time refreshed_at_{};
+    Time masters_asked_at_{};
     bool refreshing_ = false;
     std::size_t next_informant_ = 0;
     std::size_t failures_ = 0;  // Informants that failed the refresh under way.

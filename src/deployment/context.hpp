@@ -11,11 +11,8 @@
 
 namespace redlock::detail {
 
-struct KnownSentinel {
-    Endpoint endpoint{};
-    /// It has kept the client waiting, so until then others are asked first.
-    Time avoided_until{};
-};
+class Gate;
+class LifeScript;
 
 /// Where one URL points.
 struct Location {
@@ -33,8 +30,9 @@ struct Location {
 
     // What has been learnt of it, and outlasts its connections.
     std::shared_ptr<TlsContext> tls_context{};
-    /// The URL's sentinels and those that they name: the one in use, then the rest in turn.
-    std::vector<KnownSentinel> sentinels{};
+    std::shared_ptr<const LifeScript> life_script{};
+    /// The sentinels that those of the URL have named.
+    std::vector<Endpoint> sentinels{};
     /// It is a proxy that presents shards as one server.
     bool refuses_cross_slot = false;
 
@@ -61,8 +59,11 @@ struct Context {
     std::function<void(Event)> on_event{};
     /// See `Subscriber::MessageHandler`.
     std::function<void(const std::string& channel, const std::string& message)> on_message{};
-    /// A server is back, and may have restarted or taken another's place.
-    std::function<void()> on_reconnect{};
+    /// The master behind this gate may have lost keys, or missed releases.
+    std::function<void(const Gate&)> on_doubt{};
+    std::function<bool()> holds_any{};
+    /// Whether the client holds a lock, or has a release that a new master should hear of.
+    std::function<bool()> has_stake{};
 };
 
 }  // namespace redlock::detail

@@ -19,6 +19,9 @@ Deployment::Deployment(Runtime& runtime, const ClientOptions& options,
 Route& Deployment::make_route(std::size_t index) {
     Location& location = locations_[index];
     std::unique_ptr<Route>& route = routes_[index];
+    if (!location.life_script) {
+        location.life_script = std::make_shared<LifeScript>(context_.options, location.database);
+    }
     const auto independent = [this, index](const ServerInfo& server, const Endpoint&) {
         return check_independence(index, server);
     };

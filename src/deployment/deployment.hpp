@@ -21,6 +21,11 @@ public:
     const Location& location(std::size_t index) const { return locations_[index]; }
     /// Made on first use.
     Route& route(std::size_t index) { return routes_[index] ? *routes_[index] : make_route(index); }
+    /// The gate of the master that has this slot. Null while that is unknown. Keep none.
+    Gate* gate(std::size_t index, std::uint16_t slot) {
+        Node* const node = route(index).node_for(slot);
+        return node != nullptr ? &node->gate() : nullptr;
+    }
     /// Closes every connection, and drops its commands without calling their handlers.
     void reset() noexcept {
         for (auto& route : routes_) route.reset();
@@ -32,6 +37,8 @@ public:
     bool enforces_slots() const;
     /// Whether channels belong to slots.
     bool is_cluster() const { return locations_[0].scheme == Location::Scheme::cluster; }
+    /// Whether a replica takes the place of a master that has failed.
+    bool fails_over() const { return locations_[0].scheme != Location::Scheme::single; }
     /// How long a server must have run for its grant to count, and so the longest lease. Zero
     /// if there is no such limit.
     Duration restart_guard() const { return quorum_ ? context_.options.restart_guard : 0ms; }

@@ -32,6 +32,14 @@ std::string Keys::counter() const {
     return beside(deployment_.enforces_slots() ? slot_ : std::uint16_t{0}, "token", {});
 }
 
+std::string Keys::reclaimed() const {
+    return beside(deployment_.enforces_slots() ? slot_ : std::uint16_t{0}, "reclaimed", {});
+}
+
+std::string life_key(std::string_view prefix, std::uint16_t slot) {
+    return join({prefix, marker, "{", std::to_string(tag_of(slot)), "}life"});
+}
+
 std::string Keys::channel_stem() const {
     return deployment_.is_cluster() ? beside(slot_, "wake:", {}) : join({prefix_, marker, "wake:"});
 }

@@ -23,6 +23,8 @@ public:
     std::string queue() const { return beside(slot_, "queue:", name_); }
     std::string waiters() const { return beside(slot_, "waiters:", name_); }
     std::string counter() const;
+    /// What reclaims have done beside that counter.
+    std::string reclaimed() const;
     /// With a client's id appended, the channel on which that client is woken.
     std::string channel_stem() const;
 
@@ -34,6 +36,9 @@ private:
     std::string_view name_;
     std::uint16_t slot_;
 };
+
+/// The record of a master's present life, in a slot that it serves.
+std::string life_key(std::string_view prefix, std::uint16_t slot);
 
 /// Who a client is.
 struct Identity {

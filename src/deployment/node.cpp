@@ -40,11 +40,13 @@ std::optional<Failure> check_mode(Location::Scheme scheme, const Location& locat
     return std::nullopt;
 }
 
-Node::Node(Context& context, Dialling dialling, Connection::StateHandler on_state)
+Node::Node(Context& context, const Location& location, Dialling dialling,
+           Connection::StateHandler on_state, Supervision supervision)
     : context_{context},
       dialling_{std::move(dialling)},
       main_{context.runtime, dialling_,
             [this, tell = std::move(on_state)](const std::optional<Failure>& failure) {
+                failure ? gate_.on_disconnected(*failure) : gate_.on_connected();
                 if (!failure || failure->cause != Cause::idle_link) {
                     trouble_ = failure;
                     tell(failure);
@@ -52,11 +54,17 @@ Node::Node(Context& context, Dialling dialling, Connection::StateHandler on_stat
                 // What silenced one connection has likely silenced the others, which may not
                 // be waiting for anything and so would never find out.
                 if (failure) return subscriber_.reset(*failure);
-                if (std::exchange(was_connected_, true)) context_.on_reconnect();
+                was_connected_ = true;
             }},
-      subscriber_{context.runtime, dialling_, [&context](const auto& channel, const auto& message) {
+      subscriber_{context.runtime, dialling_,
+                  [&context](const auto& channel, const auto& message) {
                       context.on_message(channel, message);
-                  }} {
+                  }},
+      gate_{context, location, main_,
+            [this](RequestPtr request, Handler handler, ScriptAs form) {
+                transmit(std::move(request), std::move(handler), false, form);
+            },
+            std::move(supervision)} {
     dialling_.admit = [this, admit = std::move(dialling_.admit)](const ServerInfo& server,
                                                                  const Endpoint& endpoint) {
         std::optional<Failure> refusal = admit(server, endpoint);
@@ -70,14 +78,20 @@ Node::Node(Context& context, Dialling dialling, Connection::StateHandler on_stat
     }
 }
 
+// A node that is importing a slot may serve none yet, and so cannot be checked.
 void Node::send(RequestPtr request, Handler handler, bool asking) {
+    asking ? transmit(std::move(request), std::move(handler), true, ScriptAs::needed)
+           : gate_.send(std::move(request), std::move(handler));
+}
+
+void Node::transmit(RequestPtr request, Handler handler, bool asking, ScriptAs form) {
     if (!grants_ || request->purpose == Purpose::other) {
-        return main_.send(std::move(request), std::move(handler), asking);
+        return main_.send(std::move(request), std::move(handler), asking, form);
     }
     // The main connection is the one that watches the server's health.
     main_.connect();
     ReplicatedLane& lane = request->purpose == Purpose::grant ? *grants_ : *renewals_;
-    lane.send(std::move(request), std::move(handler), asking);
+    lane.send(std::move(request), std::move(handler), asking, form);
 }
 
 // A server that has never answered is not worth a second connection.
@@ -86,12 +100,13 @@ bool Node::listen(const std::string& channel, bool cluster) {
 }
 
 bool Node::has_commands() const {
-    return main_.has_commands() ||
+    return main_.has_commands() || gate_.has_commands() ||
            (grants_ && (grants_->has_commands() || renewals_->has_commands()));
 }
 
 void Node::reset(const Failure& why) {
     main_.reset(why);
+    gate_.on_disconnected(why);
     subscriber_.reset(why);
     if (grants_) grants_->reset(why);
     if (renewals_) renewals_->reset(why);
@@ -101,19 +116,20 @@ void Node::review(const ServerInfo& server) {
     if (dialling_.scripts_only) {
         if (context_.outvotes)
             warn(
-                "with scripts_only, its restarts and its independence are unchecked; list the "
-                "quorum's servers themselves");
+                "with scripts_only, its independence is unchecked and the restart guard is off; "
+                "list the quorum's servers themselves");
         return;
     }
     if (server.details.empty()) {
         return warn(
-            "INFO is denied, so its eviction policy is unchecked; on a quorum, so are its "
-            "restarts and its independence. Allow +info to have them checked");
+            "INFO is denied, so the client cannot see whether it evicts locks, what its replicas "
+            "have, or whether a quorum lists it twice. Allow +info");
     }
     const std::string_view policy = server["maxmemory_policy"];
-    if (!policy.empty() && policy != "noeviction") {
+    if (!policy.empty() && policy != "noeviction" && !context_.options.allow_eviction) {
         warn("its maxmemory-policy is " + printable(policy) +
-             ", so it can evict held locks when full; set it to noeviction");
+             ", so once it is nearly full it grants no lock, and may forget a finished job; set "
+             "it to noeviction");
     }
 }
 

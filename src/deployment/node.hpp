@@ -5,6 +5,7 @@
 #include <string>
 
 #include "deployment/context.hpp"
+#include "deployment/gate.hpp"
 #include "deployment/replicated_lane.hpp"
 #include "redis/connection.hpp"
 #include "redis/subscriber.hpp"
@@ -22,7 +23,8 @@ std::optional<Failure> check_mode(Location::Scheme scheme, const Location& locat
 /// One server that keeps locks, and the few connections to it.
 class Node {
 public:
-    Node(Context& context, Dialling dialling, Connection::StateHandler on_state);
+    Node(Context& context, const Location& location, Dialling dialling,
+         Connection::StateHandler on_state, Supervision supervision);
 
     void send(RequestPtr request, Handler handler, bool asking = false);
 
@@ -31,7 +33,10 @@ public:
     void forget(const std::string& channel) { subscriber_.forget(channel); }
 
     void keep_alive(bool wanted) { main_.keep_alive(wanted); }
+    void connect() { main_.connect(); }
     void reset(const Failure& why);
+
+    Gate& gate() { return gate_; }
 
     /// The connection that carries all commands but those waiting for replicas.
     const Connection& link() const { return main_; }
@@ -42,6 +47,7 @@ public:
     bool has_commands() const;
 
 private:
+    void transmit(RequestPtr request, Handler handler, bool asking, ScriptAs form);
     void review(const ServerInfo& server);
     void warn(const std::string& message);
 
@@ -51,6 +57,7 @@ private:
     std::optional<ReplicatedLane> grants_;
     std::optional<ReplicatedLane> renewals_;
     Subscriber subscriber_;
+    Gate gate_;
     Endpoint endpoint_;
     std::optional<Failure> trouble_;
     bool was_connected_ = false;

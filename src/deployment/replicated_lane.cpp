@@ -12,13 +12,13 @@ ReplicatedLane::ReplicatedLane(Runtime& runtime, const Dialling& dialling, int r
     wait_ = command({"WAIT", std::to_string(replicas), std::to_string(timeout.count())});
 }
 
-void ReplicatedLane::send(RequestPtr request, Handler handler, bool asking) {
+void ReplicatedLane::send(RequestPtr request, Handler handler, bool asking, ScriptAs form) {
     auto on_reply = [this, tell = std::move(handler)](Outcome outcome) mutable {
         if (outcome.failure || outcome.reply.status() <= 0) return tell(std::move(outcome));
         next_.emplace_back(std::move(tell), std::move(outcome));
         confirm();
     };
-    connection_.send(std::move(request), std::move(on_reply), asking);
+    connection_.send(std::move(request), std::move(on_reply), asking, form);
 }
 
 // Only ever called on a reply, so the WAIT goes down the link that the writes did.

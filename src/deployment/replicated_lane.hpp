@@ -15,7 +15,7 @@ class ReplicatedLane {
 public:
     ReplicatedLane(Runtime& runtime, const Dialling& dialling, int replicas);
 
-    void send(RequestPtr request, Handler handler, bool asking);
+    void send(RequestPtr request, Handler handler, bool asking, ScriptAs form);
     void reset(const Failure& why) { connection_.reset(why); }
     bool has_commands() const { return connection_.has_commands(); }
 

@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
+#include "deployment/vote.hpp"
+
 namespace redlock::detail {
 namespace {
 
 constexpr Duration calm_interval = 1s;
-constexpr Duration troubled_interval = 200ms;
+constexpr Duration troubled_interval = 500ms;
 /// Between questions for the other sentinels, and the same once an ACL has denied one.
-constexpr Duration peers_interval = 2s;
-constexpr Duration denied_peers_interval = 10min;
+constexpr Duration list_interval = 2s;
+constexpr Duration denied_list_interval = 10min;
 constexpr std::size_t most_sentinels = 128;
-/// A sentinel that failed is avoided for so many times as long as its failure took.
-constexpr int avoidance = 15;
 
 /// One field of what a sentinel says of a peer.
 std::string_view field_of(const Reply& peer, std::string_view name) {
@@ -26,34 +26,31 @@ std::optional<Endpoint> endpoint_of(const Reply& peer) {
     return tcp_endpoint(field_of(peer, "ip"), to_integer(field_of(peer, "port")));
 }
 
-void add_sentinel(std::vector<KnownSentinel>& known, const Endpoint& endpoint) {
-    const auto same = [&](const KnownSentinel& each) { return each.endpoint == endpoint; };
-    if (known.size() < most_sentinels && std::none_of(known.begin(), known.end(), same)) {
-        known.push_back({endpoint});
-    }
-}
-
 }  // namespace
 
+Sentinel::Peer::Peer(Runtime& runtime, Endpoint address, Dialling how)
+    : endpoint{std::move(address)}, dialling{std::move(how)}, connection{runtime, dialling} {}
+
 Sentinel::Sentinel(Context& context, Location& location)
-    : Single{context, location},
-      dialling_{sentinel_dialling()},
-      questions_{context.runtime, dialling_},
-      switches_{context.runtime, dialling_,
+    : Single{context, location, {}, {[this] { ask_all(); }}},
+      switches_dialling_{dialling_to([this] { return peers_.front().endpoint; })},
+      switches_{context.runtime, switches_dialling_,
                 [this](const std::string& /*channel*/, const std::string& message) {
-                    if (!message.empty()) ask();
+                    if (!message.empty()) ask_all();
                 }},
-      next_question_{Timer::calling<&Sentinel::ask>(context.runtime, this)} {
-    for (const Endpoint& seed : location.endpoints) add_sentinel(location.sentinels, seed);
+      timer_{Timer::calling<&Sentinel::on_timer>(context.runtime, this)} {
+    for (const Endpoint& seed : location.endpoints) peer_at(seed);
+    sentinel_count_ = peers_.size();
+    for (const Endpoint& learnt : location.sentinels) peer_at(learnt);
 }
 
-Dialling Sentinel::sentinel_dialling() {
+Dialling Sentinel::dialling_to(std::function<Endpoint()> where) {
     Dialling dialling = dialling_for(context_, location());
     dialling.credentials = location().sentinel_credentials;
     dialling.credentials_provider = nullptr;
     dialling.database = 0;
-    dialling.locate = [this](const Dialling::Located& located) {
-        located(location().sentinels.front().endpoint, std::nullopt);
+    dialling.locate = [address = std::move(where)](const Dialling::Located& located) {
+        located(address(), std::nullopt);
     };
     dialling.admit = [this](const ServerInfo& server, const Endpoint& endpoint) {
         return check_mode(Location::Scheme::sentinel, location(), server, endpoint);
@@ -61,110 +58,164 @@ Dialling Sentinel::sentinel_dialling() {
     return dialling;
 }
 
+Sentinel::Peer& Sentinel::peer_at(const Endpoint& endpoint) {
+    for (Peer& peer : peers_) {
+        if (peer.endpoint == endpoint) return peer;
+    }
+    return peers_.emplace_back(context_.runtime, endpoint,
+                               dialling_to([endpoint] { return endpoint; }));
+}
+
+bool Sentinel::is_seed(const Peer& peer) const {
+    const std::vector<Endpoint>& seeds = location().endpoints;
+    return std::find(seeds.begin(), seeds.end(), peer.endpoint) != seeds.end();
+}
+
+// With every sentinel away, the last known master stays in use.
 void Sentinel::locate(const Dialling::Located& located) {
     if (master_) return located(*master_, std::nullopt);
     waiting_.push_back(located);
-    if (!asking_) ask();
+    ask_all();
 }
 
 void Sentinel::on_state(const std::optional<Failure>& failure) {
     Single::on_state(failure);
-    if (failure && master_) next_question_.set_by(context_.runtime.now() + troubled_interval);
+    if (failure && master_) timer_.set_by(context_.runtime.now() + troubled_interval);
 }
 
-void Sentinel::ask() {
-    ask_again_ = asking_;
-    if (std::exchange(asking_, true)) return;
-    asked_at_ = context_.runtime.now();
-    // First, because the other answer may make the client leave this sentinel.
-    if (asked_at_ >= ask_for_peers_at_) {
-        questions_.send(command({"SENTINEL", "sentinels", location().master_name}),
-                        [this](const Outcome& outcome) { on_peers(outcome); });
-    }
-    questions_.send(command({"SENTINEL", "get-master-addr-by-name", location().master_name}),
-                    [this](const Outcome& outcome) { on_answer(outcome); });
+// Asking
+
+void Sentinel::on_timer() {
+    forget_unlisted();
+    timer_.set(context_.runtime.now() + (trouble() ? troubled_interval : calm_interval));
+    if (trouble()) return ask_all();
+    if (context_.runtime.now() >= peers_.front().asked_at + calm_interval / 2) ask(peers_.front());
 }
 
-void Sentinel::on_answer(const Outcome& outcome) {
-    asking_ = false;
-    const auto named = tcp_endpoint(outcome.reply[0].text, to_integer(outcome.reply[1].text));
-    if (named) {
-        failures_ = 0;
-        location().sentinels.front().avoided_until = {};
-        const bool switched = master_ && !(*master_ == *named);
-        master_ = named;
-        if (switched) {
-            node_.reset({Errc::unavailable, "the master has moved to " + named->label(),
-                         Effect::unknown, true});
-        } else if (trouble()) {
-            move_on();  // This sentinel may be cut off from the others, and behind the times.
-        }
-        switches_.listen("+switch-master", false);
-        return finish(std::nullopt);
-    }
+void Sentinel::ask_all() {
+    for (Peer& peer : peers_) ask(peer);
+}
 
-    if (!worst_ || !worst_->fatal()) {
-        worst_ = outcome.failure.value_or(
-            Failure{Errc::misconfigured, "the sentinel at " + questions_.endpoint().label() +
-                                             " knows no master named " +
-                                             quote(location().master_name) + "; check the URL"});
-        if (worst_->code == Errc::auth) worst_->message += " in sentinel_credentials";
-    }
+void Sentinel::ask(Peer& peer) {
+    if (std::exchange(peer.asking, true)) return;
     const Time now = context_.runtime.now();
-    location().sentinels.front().avoided_until = now + avoidance * (now - asked_at_);
-    const bool all_failed = ++failures_ >= location().sentinels.size();
-    if (all_failed) failures_ = 0;
-    move_on();
-    if (!all_failed) return ask();
-    finish(Failure{worst_->code, "no sentinel named the master. " + worst_->message});
+    const std::string& name = location().master_name;
+    // First, so that the answer is counted among the right number of sentinels.
+    if (now >= ask_for_list_at_ && (&peer == &peers_.front() || !master_)) {
+        peer.connection.send(command({"SENTINEL", "sentinels", name}),
+                             [this, &peer](const Outcome& outcome) { on_list(peer, outcome); });
+    }
+    peer.connection.send(
+        command({"SENTINEL", "get-master-addr-by-name", name}),
+        [this, &peer, now](const Outcome& outcome) { on_answer(peer, now, outcome); });
 }
 
 // Sentinels go on listing a dead peer, whose address may pass to a stranger, so one that is down is
-// not added. But it is kept if known: it may be the sentinel in use that is cut off.
-void Sentinel::on_peers(const Outcome& outcome) {
+// not added. But it is kept if known: it may be the lister that is cut off.
+void Sentinel::on_list(Peer& lister, const Outcome& outcome) {
     if (outcome.failure && !outcome.reply.is_error()) return;
     const bool denied = starts_with(outcome.reply.text, "NOPERM");
-    ask_for_peers_at_ = context_.runtime.now() + (denied ? denied_peers_interval : peers_interval);
-    if (outcome.reply.items.empty()) return;
+    ask_for_list_at_ = context_.runtime.now() + (denied ? denied_list_interval : list_interval);
+    if (outcome.reply.type != Reply::Type::array) return;
 
-    std::vector<KnownSentinel>& known = location().sentinels;
-    std::vector<Endpoint> listed = location().endpoints;
-    for (const Reply& peer : outcome.reply.items) {
-        if (const auto endpoint = endpoint_of(peer)) {
-            listed.push_back(*endpoint);
-            if (!contains(field_of(peer, "flags"), "s_down")) add_sentinel(known, *endpoint);
+    sentinel_count_ = outcome.reply.items.size() + 1;
+    for (Peer& peer : peers_) peer.listed = &peer == &lister;
+    for (const Reply& entry : outcome.reply.items) {
+        const std::optional<Endpoint> endpoint = endpoint_of(entry);
+        const bool known = std::any_of(peers_.begin(), peers_.end(),
+                                       [&](const Peer& peer) { return endpoint == peer.endpoint; });
+        const bool wanted =
+            peers_.size() < most_sentinels && !contains(field_of(entry, "flags"), "s_down");
+        if (endpoint && (known || wanted)) peer_at(*endpoint).listed = true;
+    }
+    location().sentinels.clear();
+    for (const Peer& peer : peers_) {
+        if (peer.listed) location().sentinels.push_back(peer.endpoint);
+    }
+}
+
+void Sentinel::forget_unlisted() {
+    const std::vector<Endpoint>& listed = location().sentinels;
+    peers_.remove_if([&](const Peer& peer) {
+        return !peer.asking && &peer != &peers_.front() && !is_seed(peer) &&
+               std::find(listed.begin(), listed.end(), peer.endpoint) == listed.end();
+    });
+}
+
+void Sentinel::on_answer(Peer& peer, Time asked_at, const Outcome& outcome) {
+    const std::optional<Endpoint> before = peer.names;
+    peer.asking = false;
+    peer.asked_at = asked_at;
+    peer.names = tcp_endpoint(outcome.reply[0].text, to_integer(outcome.reply[1].text));
+    peer.failure.reset();
+    const bool in_use = &peer == &peers_.front();
+    if (peer.names) {
+        // The answers of the others may be old.
+        if (master_ && !(peer.names == master_) && !(peer.names == before)) ask_all();
+        weigh(Endpoint{*peer.names});
+        if (in_use) switches_.listen("+switch-master", false);
+        return;
+    }
+
+    peer.failure = outcome.failure.value_or(
+        Failure{Errc::misconfigured, "the sentinel at " + peer.endpoint.label() +
+                                         " knows no master named " + quote(location().master_name) +
+                                         "; check the URL"});
+    if (peer.failure->code == Errc::auth) peer.failure->message += " in sentinel_credentials";
+    if (in_use) {
+        peers_.splice(peers_.end(), peers_, peers_.begin());
+        switches_.reset({Errc::unavailable, "moving to the next sentinel"});
+        if (!peers_.front().failure) ask(peers_.front());
+    }
+    if (master_ || std::any_of(peers_.begin(), peers_.end(), std::mem_fn(&Peer::asking))) return;
+    const Failure* worst = &*peer.failure;
+    for (const Peer& each : peers_) {
+        if (each.failure && each.failure->fatal()) worst = &*each.failure;
+    }
+    finish_locating(Failure{worst->code, "no sentinel named the master. " + worst->message});
+}
+
+// Counting
+
+// One sentinel may have an address in the URL and another in a list, so the two are counted apart.
+std::optional<Time> Sentinel::named_by_most(const Endpoint& master) const {
+    const std::size_t needed = majority_of(sentinel_count_);
+    std::optional<Time> latest;
+    for (const bool seeds : {true, false}) {
+        std::vector<Time> times;
+        for (const Peer& peer : peers_) {
+            if (peer.names == master && (seeds ? is_seed(peer) : peer.listed)) {
+                times.push_back(peer.asked_at);
+            }
         }
+        std::sort(times.rbegin(), times.rend());
+        if (times.size() >= needed) latest = std::max(latest, std::optional{times[needed - 1]});
     }
-    const auto is_gone = [&](const KnownSentinel& each) {
-        return std::find(listed.begin(), listed.end(), each.endpoint) == listed.end();
-    };
-    known.erase(std::remove_if(known.begin() + 1, known.end(), is_gone), known.end());
+    return latest;
 }
 
-// The one in use goes to the back, behind any others that have failed the question under way.
-void Sentinel::move_on() {
-    std::vector<KnownSentinel>& known = location().sentinels;
-    std::rotate(known.begin(), known.begin() + 1, known.end());
-    const auto sooner = [now = context_.runtime.now()](const auto& a, const auto& b) {
-        return std::max(a.avoided_until, now) < std::max(b.avoided_until, now);
-    };
-    const auto untried_end = known.end() - static_cast<std::ptrdiff_t>(failures_);
-    const auto next = std::min_element(known.begin(), untried_end, sooner);
-    std::rotate(known.begin(), next, next + 1);
-
-    const Failure why{Errc::unavailable, "moving to the next sentinel"};
-    questions_.reset(why);
-    switches_.reset(why);
+// Without a majority the client still follows the sentinels that answer, if they agree or its
+// master has failed. The master's tenure then decides whether its word counts.
+void Sentinel::weigh(const Endpoint& named) {
+    const std::optional<Time> agreed = named_by_most(named);
+    if (!master_) {
+        master_ = named;
+        timer_.set(context_.runtime.now() + calm_interval);
+    } else if (!(named == *master_)) {
+        const bool disputed = std::any_of(peers_.begin(), peers_.end(),
+                                          [&](const Peer& peer) { return peer.names == master_; });
+        const bool follows = agreed || !disputed || (trouble() && !named_by_most(*master_));
+        if (!follows) return;
+        master_ = named;
+        node_.reset(
+            {Errc::unavailable, "the master has moved to " + named.label(), Effect::unknown, true});
+        node_.gate().on_new_master();
+    }
+    if (agreed) node_.gate().confirm_as_master(*agreed);
+    finish_locating(std::nullopt);
 }
 
-void Sentinel::finish(const std::optional<Failure>& failure) {
-    worst_.reset();
-    // With every sentinel away, the last known master stays in use.
-    if (master_) {
-        const Duration pause = trouble() ? troubled_interval : calm_interval;
-        next_question_.set(context_.runtime.now() +
-                           (std::exchange(ask_again_, false) ? 0s : pause));
-    }
+void Sentinel::finish_locating(const std::optional<Failure>& failure) {
     for (const auto& located : std::exchange(waiting_, {})) {
         located(master_.value_or(Endpoint{}), failure);
     }

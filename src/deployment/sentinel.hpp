@@ -1,39 +1,61 @@
 #pragma once
 
+#include <list>
 #include <vector>
 
 #include "deployment/single.hpp"
 
 namespace redlock::detail {
 
-/// The master that the sentinels name. It stays with one sentinel while all is well, asking it
-/// once a second and on each `+switch-master`: a replaced master may go on calling itself one.
-/// It also learns of the other sentinels, so that all those of the URL can be replaced.
+/// The master that most sentinels name.
+///
+/// An idle client asks one sentinel, once a second and on each `+switch-master`: a replaced master
+/// may go on calling itself one. It asks them all when that one names another master, when the
+/// master fails, and when the master's `Tenure` needs their word. It also learns of the other
+/// sentinels, so that all those of the URL can be replaced.
 class Sentinel final : public Single {
 public:
     Sentinel(Context& context, Location& location);
 
 private:
+    struct Peer {
+        Peer(Runtime& runtime, Endpoint address, Dialling how);
+
+        const Endpoint endpoint;
+        const Dialling dialling;
+        Connection connection;
+        bool asking = false;
+        /// It is in the latest list of sentinels, or gave that list.
+        bool listed = false;
+        /// Its latest answer, and when that was asked for; or else why it gave none.
+        std::optional<Endpoint> names;
+        Time asked_at{};
+        std::optional<Failure> failure;
+    };
+
     void locate(const Dialling::Located& located) override;
     void on_state(const std::optional<Failure>& failure) override;
 
-    Dialling sentinel_dialling();
-    void ask();
-    void on_answer(const Outcome& outcome);
-    void on_peers(const Outcome& outcome);
-    void move_on();
-    void finish(const std::optional<Failure>& failure);
+    Dialling dialling_to(std::function<Endpoint()> where);
+    Peer& peer_at(const Endpoint& endpoint);
+    bool is_seed(const Peer& peer) const;
+    void on_timer();
+    void ask_all();
+    void ask(Peer& peer);
+    void on_list(Peer& lister, const Outcome& outcome);
+    void on_answer(Peer& peer, Time asked_at, const Outcome& outcome);
+    void forget_unlisted();
+    /// When most sentinels last named this master.
+    std::optional<Time> named_by_most(const Endpoint& master) const;
+    void weigh(const Endpoint& named);
+    void finish_locating(const std::optional<Failure>& failure);
 
-    Dialling dialling_;
-    Connection questions_;
+    std::list<Peer> peers_;  // The one in use comes first.
+    std::size_t sentinel_count_;
+    const Dialling switches_dialling_;
     Subscriber switches_;
-    Timer next_question_;
-    Time asked_at_{};
-    Time ask_for_peers_at_{};
-    std::size_t failures_ = 0;  // Sentinels that failed the question under way.
-    std::optional<Failure> worst_;
-    bool asking_ = false;
-    bool ask_again_ = false;
+    Timer timer_;
+    Time ask_for_list_at_{};
     std::optional<Endpoint> master_;
     std::vector<Dialling::Located> waiting_;
 };

@@ -4,9 +4,10 @@
 
 namespace redlock::detail {
 
-Single::Single(Context& context, Location& location, Check check)
+Single::Single(Context& context, Location& location, Check check, Supervision supervision)
     : Route{context, location},
-      node_{context, dialling(), [this](const auto& failure) { on_state(failure); }},
+      node_{context, location, dialling(), [this](const auto& failure) { on_state(failure); },
+            std::move(supervision)},
       check_{std::move(check)} {
     node_.keep_alive(true);
 }

@@ -10,7 +10,7 @@ public:
     /// A further reason to refuse the server.
     using Check = std::function<std::optional<Failure>(const ServerInfo&, const Endpoint&)>;
 
-    Single(Context& context, Location& location, Check check = {});
+    Single(Context& context, Location& location, Check check, Supervision supervision = {});
 
     void send(RequestPtr request, Handler handler) override;
     Node* node_for(std::uint16_t /*slot*/) override { return &node_; }

@@ -18,33 +18,28 @@ public:
         const Task on_news;
     };
 
-    explicit Switchboard(Deployment& deployment) : deployment_{deployment} {}
+    explicit Switchboard(Deployment& deployment);
 
     /// Subscribes if need be. True if messages can be expected.
-    bool listen(Listener& listener, std::uint16_t slot, const std::string& channel) {
-        listeners_[channel].push_back(listener);
-        return deployment_.listen(slot, channel);
-    }
+    bool listen(Listener& listener, std::uint16_t slot, const std::string& channel);
     /// Ends the subscription too, unless others need it.
-    void leave(Listener& listener, std::uint16_t slot, const std::string& channel) {
-        listener.unlink();
-        const auto found = listeners_.find(channel);
-        if (found == listeners_.end() || !found->second.empty()) return;
-        listeners_.erase(found);
-        deployment_.forget(slot, channel);
-    }
-    void announce(const std::string& channel) {
-        ++news_count_;
-        const auto found = listeners_.find(channel);
-        if (found == listeners_.end()) return;
-        for (const Listener& listener : found->second) listener.on_news();
-    }
+    void leave(Listener& listener, const std::string& channel);
+    void announce(const std::string& channel);
     /// Tells one that starts to listen whether it may have missed news.
     std::uint64_t news_count() const { return news_count_; }
 
 private:
+    struct Channel {
+        List<Listener> listeners;
+        std::uint16_t slot = 0;
+        bool used = true;  // Since the last sweep.
+    };
+
+    void sweep();
+
     Deployment& deployment_;
-    std::unordered_map<std::string, List<Listener>> listeners_;
+    Timer sweep_timer_;
+    std::unordered_map<std::string, Channel> channels_;
     std::uint64_t news_count_ = 0;
 };
 

@@ -50,6 +50,24 @@ std::vector<std::uint64_t> sorted(const Votes& votes, std::uint64_t Vote::*field
     return values;
 }
 
+/// The failure is a grace if the end of the servers' graces would let a majority answer.
+void explain_grace(const Votes& votes, const Count& count, Failure& why) {
+    std::size_t first = 0;
+    std::size_t any = 0;
+    Duration longest{};
+    for (const Vote& vote : votes) {
+        if (vote.say != Say::failed || !vote.failure.is_grace()) continue;
+        ++any;
+        first += vote.failure.cause == Cause::first_grace ? 1 : 0;
+        longest = std::max(longest, vote.failure.lasts);
+    }
+    const std::size_t answering = count.yes + count.no + count.pending;
+    if (any == 0 || answering + any < count.majority) return;
+    why.lasts = longest;  // A grant from all is better than one from a bare majority.
+    const bool all_new = first == any || (first > 0 && answering + first >= count.majority);
+    why.cause = all_new ? Cause::first_grace : Cause::grace;
+}
+
 }  // namespace
 
 Vote failed(Failure why) {
@@ -74,9 +92,11 @@ Vote read_vote(Outcome outcome) {
         }
         if (array && reply[2].integer >= 0) vote.seat = reply[2].integer;
         vote.unheard = reply[3].integer == 1;
+        vote.life = std::move(outcome.life);
         return vote;
     }
     Vote vote{Say::yes};
+    vote.life = std::move(outcome.life);
     vote.repeated = array && status == 2;
     vote.wanted = reply[3].integer == 1;
     vote.token = static_cast<std::uint64_t>(number ? status : reply[1].integer);
@@ -175,6 +195,7 @@ Failure explain(const Votes& votes) {
         why.message += ". " + vote.failure.message;
         why.retry_at_once = why.retry_at_once || vote.failure.retry_at_once;
     }
+    explain_grace(votes, count, why);
     // A server that refuses for good ends the wait only if the others could not win without it.
     const auto fatal = [](const Vote& vote) {
         return vote.say == Say::failed && vote.failure.fatal();

@@ -37,6 +37,8 @@ struct Vote {
     /// With no: the seat that the server would have granted.
     std::optional<std::int64_t> seat{};
     Failure failure{};
+    /// With yes or no: the life of the server that said so, if that is known.
+    std::shared_ptr<const Life> life{};
 };
 
 using Votes = std::vector<Vote>;

@@ -6,13 +6,24 @@
 
 #include <redlock/error.hpp>
 
+#include "io/time.hpp"
+
 namespace redlock::detail {
 
 /// What a failed command did on the server.
 enum class Effect { none, unknown, applied };
 
 /// Causes that code has to tell apart from others with the same `Errc`.
-enum class Cause : unsigned char { other, no_connection, idle_link, replica, no_memory };
+enum class Cause : unsigned char {
+    other,
+    no_connection,
+    idle_link,
+    replica,
+    no_memory,
+    no_script,
+    grace,        ///< The server grants nothing yet, after a restart or a failover.
+    first_grace,  ///< The same, but nothing says that it was in use just before.
+};
 
 /// An error as a value. It becomes an exception only on the caller's thread.
 struct Failure {
@@ -22,6 +33,8 @@ struct Failure {
     /// The cause is over already, as when a working connection was cut.
     bool retry_at_once = false;
     Cause cause = Cause::other;
+    /// How long the cause will last, if that is known.
+    Duration lasts = Duration::max();
 
     static Failure caused_by(Cause cause, Errc code, std::string message) {
         return {code, std::move(message), Effect::none, false, cause};
@@ -30,6 +43,7 @@ struct Failure {
 
     /// Waiting would not help.
     bool fatal() const { return code != Errc::unavailable; }
+    bool is_grace() const { return cause == Cause::grace || cause == Cause::first_grace; }
     std::error_code error_code() const noexcept {
         if (cause == Cause::no_memory) return make_error_code(std::errc::not_enough_memory);
         return code;

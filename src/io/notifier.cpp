@@ -32,7 +32,10 @@ bool Notifier::admits_request() {
 }
 
 void Notifier::report(Event event) {
-    if (!observed()) return;
+    if (!observed()) {
+        if (event.type == EventType::warning) complain(event.type, event.message);
+        return;
+    }
     std::unique_lock lock{events_mutex_};
     if (can_drop(event, events_.size() >= most_pending_events)) return;
     events_.push_back(std::move(event));

@@ -16,8 +16,15 @@ namespace redlock::detail {
 /// share it, so it may outlive the client.
 class Notifier final : public Job, public std::enable_shared_from_this<Notifier> {
 public:
-    Notifier(Observer observer, Inbox post, std::weak_ptr<void> client = {})
-        : observer_{std::move(observer)}, post_{std::move(post)}, client_{std::move(client)} {}
+    /// Takes the losses and warnings that no observer does. It must not block.
+    using Complain = void (*)(EventType, std::string_view message) noexcept;
+
+    Notifier(Observer observer, Inbox post, std::weak_ptr<void> client = {},
+             Complain complaints = nullptr)
+        : observer_{std::move(observer)},
+          post_{std::move(post)},
+          client_{std::move(client)},
+          complain_{complaints} {}
 
     /// A lease's way to its client, kept here so that leases stay small. Null once that is gone.
     std::shared_ptr<void> client() const { return client_.lock(); }
@@ -36,6 +43,9 @@ public:
     /// dropped together, so that those which remain still pair up. A loss is always reported.
     bool admits_request();
     void report(Event event);
+    void complain(EventType type, std::string_view message) const noexcept {
+        if (complain_ != nullptr) complain_(type, message);
+    }
 
     /// On a callback thread: calls user code, and tells the observer if it throws.
     template <class Call>
@@ -59,6 +69,7 @@ private:
     const Observer observer_;
     const Inbox post_;
     const std::weak_ptr<void> client_;
+    const Complain complain_;
     const Crew crew_{};
 
     // Events have a queue of their own, or a loss callback would wait behind them all.

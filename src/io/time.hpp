@@ -22,8 +22,11 @@ using Time = BootClock::time_point;
 
 inline constexpr Time never = Time::max();
 
-inline std::string describe(Duration duration) {
-    return std::to_string(std::chrono::ceil<Millis>(duration).count()) + " ms";
+/// The milliseconds, rounded up.
+inline std::string in_ms(Duration duration) {
+    return std::to_string(std::chrono::ceil<Millis>(duration).count());
 }
+
+inline std::string describe(Duration duration) { return in_ms(duration) + " ms"; }
 
 }  // namespace redlock::detail

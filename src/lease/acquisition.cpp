@@ -94,8 +94,7 @@ std::optional<std::uint64_t> Acquisition::next_offer() {
     const LockOptions& options = spec_->options;
     offered_at_ = engine_.runtime().now();
     if (!record_->offered()) offering_since_ = offered_at_;
-    // Only a renewal makes a whole lease of such a grant, which has one token and one server's
-    // word.
+    // Such a grant has one token and one server's word, and its lease began a moment before.
     const bool fits = options.wait == Wait::queue && renews_without_end(options) && !seat_ &&
                       !spec_->pool && !queue_.wants_tokens() &&
                       engine_.options().min_replicas == 0 && engine_.deployment().has_one_order();
@@ -113,9 +112,16 @@ std::optional<std::uint64_t> Acquisition::next_offer() {
 // is not the latest, or too long ago, asking finds out whether the grant still stands.
 void Acquisition::on_handed_over(std::uint64_t request, std::uint64_t token) {
     const Duration since_asking = engine_.runtime().now() - offered_at_;
-    if (request != offer_ || !accepts_hand_over(since_asking, spec_->options.lease)) return wake();
+    Gate* const gate = engine_.deployment().gate(0, spec_->slot);
+    if (request != offer_ || !accepts_hand_over(since_asking, spec_->options.lease) ||
+        gate == nullptr || !gate->accepts_hand_over(spec_->options.lease)) {
+        return wake();
+    }
     const auto self = shared_from_this();
-    record_->confirm(0);
+    Vote grant{Say::yes};
+    grant.counter = token;
+    grant.life = gate->share_life();
+    record_->confirm(0, grant);
     win({record_, offered_at_, token, token, last_.round_trip});
 }
 
@@ -129,7 +135,7 @@ void Acquisition::on_verdict(Result result, const Round& round) {
     for (const Vote& vote : votes) {
         wanted = wanted || vote.wanted;
         // Each attempt on a quorum has a fresh owner, so a server that knows it was asked twice.
-        if (vote.repeated && votes.size() > 1) {
+        if (vote.repeated && votes.size() > 1 && !keeps_owner()) {
             refusal = Failure{Errc::misconfigured,
                               "two URLs of the quorum lead to one server; list each once"};
         }
@@ -183,6 +189,7 @@ void Acquisition::fail(const Votes& votes, const std::optional<Failure>& failure
         last_.unheard = last_.unheard || vote.unheard;
         last_.changes_in = std::min(last_.changes_in, vote.changes_in.value_or(Duration::max()));
     }
+    if (failure) last_.changes_in = failure->lasts;
     const std::optional<std::int64_t> offer = failure ? std::nullopt : offered_seat(votes);
     if (offer) seat_ = offer;
     const bool cut = failure && failure->retry_at_once && !failure->fatal();
@@ -196,12 +203,18 @@ void Acquisition::fail(const Votes& votes, const std::optional<Failure>& failure
 
     // With one server, an owner whose reply was lost asks again, and is told that it has the lock.
     if (votes.size() == 1 && !last_.split && !offer) return go_on(failure);
+    if (failure && keeps_owner()) return go_on(failure);
 
     // Otherwise the owner is released and never asks again, or a late release could undo a retry.
     offer_ = 0;
     const auto spent = std::exchange(record_, std::make_shared<OwnerRecord>(engine_, spec_));
     spent->withdraw(engine_.runtime().now() + spec_->options.lease,
                     [self = shared_from_this(), failure](ReleaseStatus) { self->go_on(failure); });
+}
+
+// A downgrade has no way back, so to release what a failed attempt got would let a writer in.
+bool Acquisition::keeps_owner() const {
+    return spec_->predecessor && !spec_->predecessor->takes_back;
 }
 
 void Acquisition::go_on(const std::optional<Failure>& failure) {
@@ -224,7 +237,9 @@ void Acquisition::go_on(const std::optional<Failure>& failure) {
     last_.setbacks = last_.outage || last_.split ? last_.setbacks + 1 : 0;
     last_.refusals += last_.outage ? 0 : 1;
     state_ = State::refused;
-    contests_ ? pause() : queue_.on_refused(failure);
+    // A server that is most likely new is waited for, as a part of the first attempt.
+    const bool waits_out = failure && failure->cause == Cause::first_grace;
+    contests_ || waits_out ? pause() : queue_.on_refused(failure);
 }
 
 void Acquisition::pause() {
@@ -253,7 +268,7 @@ void Acquisition::end() {
     timer_.cancel();
     own_channel_.unlink();
     if (foreign_channel_.linked()) {
-        engine_.switchboard().leave(foreign_channel_, spec_->slot, spec_->rule);
+        engine_.switchboard().leave(foreign_channel_, spec_->rule);
     }
 }
 

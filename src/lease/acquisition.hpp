@@ -47,6 +47,7 @@ private:
     void confirm_grant(const Round& first);
     void win(const Grant& grant);
     void fail(const Votes& votes, const std::optional<Failure>& failure);
+    bool keeps_owner() const;
     void go_on(const std::optional<Failure>& failure);
     void end();
 

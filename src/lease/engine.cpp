@@ -41,9 +41,12 @@ Engine::Engine(Deployment& deployment, Identity identity, std::shared_ptr<Notifi
     context.on_message = [this](const auto& channel, const auto& text) {
         on_message(channel, text);
     };
-    context.on_reconnect = [this] {
-        for (Hold& hold : holds_) hold.check_by(runtime().now());
+    context.on_doubt = [this](const Gate& gate) {
+        heartbeat_.check_holds_behind(gate);
+        recent_releases_.repeat_behind(gate);
     };
+    context.holds_any = [this] { return !holds_.empty(); };
+    context.has_stake = [this] { return !holds_.empty() || recent_releases_.any(); };
 }
 
 void Engine::release(LeaseState& lease, OwnerRecord::Released done) {
@@ -52,23 +55,25 @@ void Engine::release(LeaseState& lease, OwnerRecord::Released done) {
     if (!held && !lease.holds.empty()) lose(lease, "its time ran out");
     lease.end();
 
-    const bool reported = notifier_->observed() && lease.granted_at != never;
-    if (reported || (done && (lease.holds.size() > 1 || !held))) {
-        auto so_far = std::make_shared<std::pair<std::size_t, ReleaseStatus>>(
-            lease.holds.size(), held ? ReleaseStatus::released : ReleaseStatus::lost);
-        done = [this, so_far, now, whole = reported ? lease.shared_from_this() : nullptr,
+    const bool seen = lease.granted_at != never;
+    if (seen || done) {
+        done = [this, now, seen, whole = lease.shared_from_this(),
+                so_far = std::make_shared<std::pair<std::size_t, ReleaseStatus>>(
+                    lease.holds.size(), held ? ReleaseStatus::released : ReleaseStatus::lost),
                 tell = std::move(done)](ReleaseStatus status) {
             so_far->second = worse(so_far->second, status);
             if (--so_far->first > 0) return;
-            if (whole) events_.release(*whole, now, so_far->second);
+            if (seen && so_far->second == ReleaseStatus::lost) {
+                lose(*whole, "its key was deleted, or had expired, by the time of its release");
+            }
+            if (seen) events_.release(*whole, now, so_far->second);
             if (tell) tell(so_far->second);
         };
     }
-    for (const auto& hold : lease.holds) {
+    for (const auto& hold : std::exchange(lease.holds, {})) {
         if (lease.undone) hold->leave_undone();
         hold->queue() != nullptr ? hold->queue()->take_back(done) : hold->release(done);
     }
-    lease.holds.clear();
 }
 
 void Engine::release_in_background(LeaseState& lease, OwnerRecord::Released done) {
@@ -183,6 +188,11 @@ void Engine::recover() noexcept {
         Hold& hold = unseen.front();
         holds_.push_back(hold);
         hold.recover();
+    }
+    try {
+        heartbeat_.start();
+    } catch (const std::bad_alloc&) {
+        // The next hold starts it.
     }
 }
 

@@ -7,7 +7,9 @@
 #include <unordered_map>
 
 #include "lease/events.hpp"
+#include "lease/heartbeat.hpp"
 #include "lease/local_queue.hpp"
+#include "lease/recent_releases.hpp"
 
 namespace redlock::detail {
 
@@ -83,8 +85,14 @@ public:
     /// The latest of the lock's background releases, while it is unanswered.
     std::shared_ptr<PendingRelease> pending_release(const LockSpec& spec) const;
     void add_ticket(Ticket& ticket) { tickets_.push_back(ticket); }
-    void add_hold(Hold& hold) { holds_.push_back(hold); }
-    void release_started() { ++releases_; }
+    void add_hold(Hold& hold) {
+        holds_.push_back(hold);
+        heartbeat_.start();
+    }
+    void remember_release(const std::shared_ptr<OwnerRecord>& record) {
+        recent_releases_.add(record);
+    }
+    void release_started(std::size_t count = 1) { releases_ += count; }
     void release_ended();
     /// The server and the predecessor of each hold that is being given back.
     using GivingBack = std::multiset<std::pair<std::size_t, std::string>>;
@@ -117,6 +125,8 @@ private:
     Switchboard switchboard_;
     List<Ticket, Engine> tickets_;
     List<Hold> holds_;
+    Heartbeat heartbeat_{deployment_, holds_};
+    RecentReleases recent_releases_{deployment_};
     std::map<QueueKey, LocalQueue> queues_;
     std::unordered_map<std::uint64_t, LocalQueue*> waiters_;  // Those with a place, by id.
     std::unordered_map<std::size_t, std::shared_ptr<PendingRelease>>

@@ -5,6 +5,22 @@
 #include "lease/hold.hpp"
 
 namespace redlock::detail {
+namespace {
+
+/// How long the holder of a lost lease has to notice by itself.
+constexpr Duration time_to_heed = 10s;
+
+std::string loss_message(const LeaseState& lease, const char* cause) {
+    std::string message = "the lock " + quote(lease.spec->name()) + " was lost: " + cause;
+    for (const auto& hold : lease.holds) {
+        if (const Failure* failure = hold->renewal_failure()) {
+            return message + ". The last renewal failed: " + failure->message;
+        }
+    }
+    return message;
+}
+
+}  // namespace
 
 template <class Fill>
 bool Events::report(EventType type, const LockSpec& spec, const LeaseState* lease, Time since,
@@ -49,24 +65,34 @@ void Events::renewal(const LockSpec& spec, const LeaseState* user, Time sent,
     report(type, spec, user, sent, failure, [](Event&) {});
 }
 
-void Events::loss(const LeaseState& lease, const char* cause) const noexcept {
+void Events::loss(LeaseState& lease, const char* cause) const noexcept {
     report(EventType::lost, *lease.spec, &lease, lease.granted_at, {}, [&](Event& event) {
         event.error = Errc::lost;
-        event.message = "the lock " + quote(event.name) + " was lost: " + cause;
-        for (const auto& hold : lease.holds) {
-            if (const Failure* failure = hold->renewal_failure()) {
-                event.message += ". The last renewal failed: " + failure->message;
-                break;
-            }
-        }
+        event.message = loss_message(lease, cause);
     });
+    if (notifier_.observed()) return;
+    try {
+        lease.untold_loss = std::make_unique<std::string>(loss_message(lease, cause));
+        runtime_.after(time_to_heed, [this, kept = lease.weak_from_this()] {
+            if (const LeasePtr still_there = kept.lock()) complain_unless_heeded(*still_there);
+        });
+    } catch (const std::bad_alloc&) {
+        // The line is dropped, as an event would be.
+    }
 }
 
-void Events::release(const LeaseState& lease, Time at, ReleaseStatus status) const noexcept {
+void Events::release(LeaseState& lease, Time at, ReleaseStatus status) const noexcept {
     report(EventType::released, *lease.spec, &lease, never, {}, [&](Event& event) {
         event.elapsed = at - lease.granted_at;
         event.status = status;
     });
+    complain_unless_heeded(lease);
+}
+
+void Events::complain_unless_heeded(LeaseState& lease) const noexcept {
+    const auto message = std::move(lease.untold_loss);
+    if (!message || lease.heeded || lease.abandoned) return;
+    notifier_.complain(EventType::lost, *message);
 }
 
 }  // namespace redlock::detail

@@ -7,9 +7,6 @@ namespace {
 
 using Result = Verdict::Result;
 
-/// How long a provisional lease waits to be prolonged. Most that are handed over end sooner.
-constexpr Duration prolonging_delay = 20ms;
-
 std::optional<Failure> failure_of(Result result, const Round& round) {
     if (result != Result::unknown) return std::nullopt;
     return explain(round.votes());
@@ -21,17 +18,15 @@ Hold::Hold(const Grant& grant)
     : record_{grant.record},
       timer_{Timer::calling<&Hold::on_timer>(engine().runtime(), this)},
       deadline_{valid_until(grant.sent, options().lease)},
+      deadline_set_at_{engine().runtime().now()},
       renew_at_{next_renewal(grant.sent, options().lease)},
       next_token_{grant.first_token},
       last_token_{grant.last_token} {
     if (grant.handed_over) {
-        const Duration granted = provisional_lease(options().lease);
-        Runtime& runtime = engine().runtime();
-        gap_from_ = runtime.now() + gap_after(*grant.handed_over, runtime.random_below(100));
-        reports_next_ = granted == options().lease;
-        deadline_ = valid_until(grant.sent, granted);
-        if (!reports_next_) renew_at_ = runtime.now() + prolonging_delay;
+        gap_from_ =
+            deadline_set_at_ + gap_after(*grant.handed_over, engine().runtime().random_below(100));
     }
+    record_->note_token(last_token_);
     engine().add_hold(*this);
     schedule();
 }
@@ -53,6 +48,39 @@ void Hold::check_by(Time latest, bool reported) {
     reports_next_ = reports_next_ && reported;
     check_at_ = std::min(check_at_, latest);
     schedule();
+}
+
+void Hold::on_doubt() {
+    for (std::size_t server = 0; server < engine().deployment().size(); ++server) {
+        renewing_ = renewing_ && !record_->may_be_forgotten_by(server);
+    }
+    check_by(engine().runtime().now());
+}
+
+Time Hold::replicated_deadline() const {
+    const Life* const life = record_->life_on(0);
+    const bool replicated = life != nullptr && deadline_set_at_ <= life->replicated_before;
+    return replicated ? deadline_ : earlier_replicated_deadline_;
+}
+
+void Hold::fall_back_on_replicas() {
+    const Time deadline = replicated_deadline();
+    if (deadline >= deadline_) return;
+    const auto self = shared_from_this();
+    const Time now = engine().runtime().now();
+    if (deadline <= now) {
+        return lose("its master may have been replaced, and no replica is known to have the lock");
+    }
+    deadline_ = deadline;
+    if (user_ != nullptr) user_->follow_holds();
+    check_by(now);
+}
+
+void Hold::move_deadline(Time deadline) {
+    if (deadline <= deadline_) return;
+    earlier_replicated_deadline_ = replicated_deadline();
+    deadline_ = deadline;
+    deadline_set_at_ = engine().runtime().now();
 }
 
 Time Hold::next_contact() const { return std::min(check_at_, renews() ? renew_at_ : never); }
@@ -119,7 +147,7 @@ void Hold::prolong(Duration duration, bool may_retry, Confirmed done, bool repor
         if (failure && failure->retry_at_once && may_retry)
             return prolong(duration, false, tell, reported);
         if (!failure) {
-            deadline_ = std::max(deadline_, valid_until(round.started(), duration));
+            move_deadline(valid_until(round.started(), duration));
             if (user_ != nullptr && !user_->follow_holds()) lose("its time ran out");
             if (!active()) return tell(false, std::nullopt);
             schedule();
@@ -138,27 +166,45 @@ void Hold::prolong(Duration duration, bool may_retry, Confirmed done, bool repor
     const RequestPtr request =
         record_->requests().renew(duration, user_ != nullptr ? user_->take_depth() : 1);
     for (std::size_t server = 0; server < deployment.size(); ++server) {
-        deployment.route(server).send(request, [self, round, server](Outcome outcome) {
-            const bool confirmed = judge_confirmation(round->votes()).result == Result::yes;
-            round->record(server, round->read(std::move(outcome)));
-            if (confirmed) self->refill(*round, server);
-        });
+        ask_server(server, round, request, duration);
     }
 }
 
-// Puts the hold back on a server that lacks it. That is done only after a round that a majority
-// confirmed, or a renewal could take a lost lock again.
+void Hold::ask_server(std::size_t server, const std::shared_ptr<Round>& round, RequestPtr renewal,
+                      Duration duration) {
+    if (record_->may_be_forgotten_by(server)) {
+        const std::uint64_t depth = user_ != nullptr ? user_->take_depth() : 1;
+        return record_->put(server, record_->reclaim(server, duration, depth), round);
+    }
+    auto on_reply = [self = shared_from_this(), this, server, round, duration](Outcome outcome) {
+        Vote vote = round->read(std::move(outcome));
+        const bool valid = active() && engine().runtime().now() < deadline_;
+        if (valid && vote.say == Vote::Say::yes) record_->confirm(server, vote);
+        if (valid && vote.say == Vote::Say::no && record_->may_be_forgotten_by(server)) {
+            return ask_server(server, round, nullptr, duration);
+        }
+        const bool confirmed = judge_confirmation(round->votes()).result == Result::yes;
+        round->record(server, std::move(vote));
+        if (confirmed) refill(*round, server);
+    };
+    engine().deployment().route(server).send(std::move(renewal), std::move(on_reply));
+}
+
+// Puts the hold back on a server that lacks it, whatever that server has granted since. That is
+// done only after a round that a majority confirmed, or a renewal could take a lost lock again.
 void Hold::refill(const Round& round, std::size_t server) {
     const Duration left = deadline_ - engine().runtime().now();
-    if (!active() || left <= 0s) return;
-    const Vote::Say say = round.votes()[server].say;
-    if (say == Vote::Say::yes) record_->confirm(server);
-    if (say == Vote::Say::no)
-        record_->put(server, record_->requests().refill(last_token_, left), nullptr);
+    if (!active() || left <= 0s || round.votes()[server].say != Vote::Say::no) return;
+    record_->put(server, record_->requests().reclaim({left, 1, last_token_, {}}), nullptr);
+}
+
+void Hold::raise_last_token(std::uint64_t token) {
+    last_token_ = std::max(last_token_, token);
+    record_->note_token(last_token_);
 }
 
 void Hold::store_token(std::uint64_t token, Confirmed done) {
-    last_token_ = std::max(last_token_, token);
+    raise_last_token(token);
     fence(token, false, std::move(done));
 }
 
@@ -177,15 +223,15 @@ void Hold::reserve_tokens() {
 // has had the name meanwhile, and whoever is next starts above the counter.
 void Hold::fence(std::uint64_t token, bool with_block, Confirmed done) {
     Deployment& deployment = engine().deployment();
-    const auto round = std::make_shared<Round>(
-        deployment, record_->spec()->slot, judge_confirmation,
-        [self = shared_from_this(), this, tell = std::move(done)](Result result,
-                                                                  const Round& vote) {
-            if (!survives(result)) return tell(false, std::nullopt);
-            if (result == Result::yes)
-                last_token_ = std::max(last_token_, stored_token(vote.votes()));
-            tell(result == Result::yes, failure_of(result, vote));
-        });
+    const auto round =
+        std::make_shared<Round>(deployment, record_->spec()->slot, judge_confirmation,
+                                [self = shared_from_this(), this, tell = std::move(done)](
+                                    Result result, const Round& vote) {
+                                    if (!survives(result)) return tell(false, std::nullopt);
+                                    if (result == Result::yes)
+                                        raise_last_token(stored_token(vote.votes()));
+                                    tell(result == Result::yes, failure_of(result, vote));
+                                });
     const RequestPtr request = record_->requests().fence(token, with_block);
     for (std::size_t server = 0; server < deployment.size(); ++server) round->ask(server, request);
 }
@@ -227,7 +273,10 @@ void Hold::release(OwnerRecord::Released done) {
     stop();
     const Time now = engine().runtime().now();
     if (now >= gap_from_) record_->leave_gap();
+    // A lease that is over has nothing to take back.
+    if (now >= deadline_) record_->note_token(0);
     record_->release(used_, std::max(deadline_, now + lease_), std::move(done));
+    engine().remember_release(record_);
 }
 
 Hold::Confirmed after_all(std::size_t count, std::function<void(std::optional<Failure>)> done) {

@@ -19,8 +19,7 @@ struct Grant {
     /// The tokens that holders may use, in turn.
     std::uint64_t first_token;
     std::uint64_t last_token;
-    /// Set if a release made it, for no longer than the `provisional_lease`. It is the round trip
-    /// that the waiter last saw.
+    /// Set if a release made it. It is the round trip that the waiter last saw.
     std::optional<Duration> handed_over{};
 };
 
@@ -67,6 +66,10 @@ public:
     void reserve_tokens();
     /// Tells the servers of the hold by `latest`, even if no renewal is due.
     void check_by(Time latest, bool reported = true);
+    /// Checks it now. If a server may have forgotten it, that waits for no renewal under way.
+    void on_doubt();
+    /// Its master may have been replaced, so only what the replicas have can be relied on.
+    void fall_back_on_replicas();
 
     /// Why the latest renewal failed; null if a later one was confirmed, or none has failed.
     const Failure* renewal_failure() const { return renewal_failure_.get(); }
@@ -90,6 +93,11 @@ private:
     void schedule();
     void renew();
     void prolong(Duration duration, bool may_retry, Confirmed done, bool reported = true);
+    void ask_server(std::size_t server, const std::shared_ptr<Round>& round, RequestPtr renewal,
+                    Duration duration);
+    void move_deadline(Time deadline);
+    Time replicated_deadline() const;
+    void raise_last_token(std::uint64_t token);
     void refill(const Round& round, std::size_t server);
     void fence(std::uint64_t token, bool with_block, Confirmed done);
     /// Applies a vote on whether the hold still stands.
@@ -108,6 +116,8 @@ private:
     Timer timer_;
     Duration lease_ = options().lease;
     Time deadline_;
+    Time deadline_set_at_;                // When Redis confirmed that deadline.
+    Time earlier_replicated_deadline_{};  // The latest earlier one that all replicas had.
     Time renew_at_;
     Time check_at_ = never;
     Time gap_from_ = never;  // A release from then on does not hand the lock over.

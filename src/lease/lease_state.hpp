@@ -37,6 +37,8 @@ public:
 
     /// Set before the release, which then does not count the lease as used.
     std::atomic<bool> undone{false};
+    /// Its user has been told that it is not held, or will read the result of its release.
+    std::atomic<bool> heeded{false};
 
     // Fixed before the user gets the lease.
 
@@ -61,6 +63,8 @@ public:
     std::uint32_t take_depth() noexcept;
 
     std::vector<std::shared_ptr<Hold>> holds;
+    /// The message of a loss that no observer has had.
+    std::unique_ptr<std::string> untold_loss;
 
 private:
     struct LossCallback;

@@ -155,7 +155,7 @@ void LocalQueue::on_refused(const std::optional<Failure>& failure) {
     mark();
     const Time now = engine_.runtime().now();
     outage_ = failure ? std::make_unique<Failure>(*failure) : nullptr;
-    outage_since_ = failure ? std::min(outage_since_, now) : never;
+    outage_since_ = failure && !failure->is_grace() ? std::min(outage_since_, now) : never;
     refused_at_ = never;
     width_ = 1;
     followers_ = 0;
@@ -164,11 +164,14 @@ void LocalQueue::on_refused(const std::optional<Failure>& failure) {
         // Nobody can have all of the claim's names now, so the others are released for good.
         Ticket& ticket = tickets_.front();
         for (const auto& hold : ticket.lease_->holds) hold->record()->keep_from_predecessor();
-        return dismiss(ticket, {});
+        if (spec_->predecessor->takes_back) return dismiss(ticket, {});
+        return dismiss(ticket,
+                       Failure{Errc::lost, "it was lost before its downgrade; stop the work"});
     }
     while (!overdue_.empty()) dismiss(overdue_.front(), failure);
     const Duration patience = engine_.options().outage_timeout;
-    if (!failure || !gives_up(failure, outage_since_ + patience, now)) return;
+    if (!failure || failure->is_grace() || !gives_up(failure, outage_since_ + patience, now))
+        return;
     for (Ticket& ticket : tickets_) {
         const Time end = ticket.wait_ == Duration::max() ? ticket.started_ + patience : never;
         if (gives_up(failure, end, now)) dismiss(ticket, failure);

@@ -13,7 +13,7 @@
 
 namespace redlock::detail {
 
-/// The contract between the engine and a kind of lock. A kind is six scripts, whose arguments
+/// The contract between the engine and a kind of lock. A kind is seven scripts, whose arguments
 /// `ScriptRequests` gives, and a few traits.
 struct Kind {
     enum class Sharing {
@@ -31,7 +31,7 @@ struct Kind {
     };
     struct Scripts {
         std::string_view name;
-        const Script &acquire, &renew, &fence, &release, &places, &succeed;
+        const Script &acquire, &renew, &fence, &reclaim, &release, &places, &succeed;
     };
 
     Scripts scripts;

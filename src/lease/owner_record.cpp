@@ -1,6 +1,7 @@
 #include "lease/owner_record.hpp"
 
 #include <algorithm>
+#include <cassert>
 
 #include "lease/engine.hpp"
 
@@ -58,6 +59,7 @@ void OwnerRecord::note_place(std::string waiter) {
 }
 
 void OwnerRecord::put(std::size_t server, RequestPtr request, std::shared_ptr<Round> round) {
+    assert(give_up_at_ == never);
     ++traces_[server].puts_under_way;
     const bool early =
         spec_->predecessor && engine_.giving_back().count({server, spec_->predecessor->owner}) > 0;
@@ -74,18 +76,43 @@ void OwnerRecord::put(std::size_t server, RequestPtr request, std::shared_ptr<Ro
     engine_.deployment().route(server).send(std::move(request), std::move(on_reply));
 }
 
+void OwnerRecord::confirm(std::size_t server, const Vote& yes) {
+    Trace& trace = traces_[server];
+    trace.presence = Presence::certain;
+    trace.stamp = std::max(trace.stamp, yes.counter);
+    if (yes.life) trace.life = yes.life;
+}
+
+bool OwnerRecord::may_be_forgotten_by(std::size_t server) const {
+    const LifePtr& known = traces_[server].life;
+    if (!known || token_ == 0) return false;
+    const Gate* const gate = engine_.deployment().gate(server, spec_->slot);
+    return gate != nullptr && gate->life() != known.get();
+}
+
+RequestPtr OwnerRecord::reclaim(std::size_t server, Duration duration, std::uint64_t depth) const {
+    return requests().reclaim({duration, depth, token_, traces_[server].stamp});
+}
+
+// One that is under way finds out by itself.
+void OwnerRecord::repeat_release(std::size_t server) {
+    if (traces_[server].releases_under_way > 0 || !may_be_forgotten_by(server)) return;
+    send_release(server, nullptr, 1, true);
+}
+
 void OwnerRecord::on_put(std::size_t server, const Vote& vote) {
     Trace& trace = traces_[server];
     --trace.puts_under_way;
     const Effect effect = vote.say == Vote::Say::yes ? Effect::applied : vote.failure.effect;
-    if (effect == Effect::applied) trace.presence = Presence::certain;
+    if (effect == Effect::applied) confirm(server, vote);
     if (effect == Effect::unknown) trace.presence = std::max(trace.presence, Presence::possible);
 
     // The release that went ahead may have overtaken this request, or have been given up.
     if (give_up_at_ == never) return;
     const bool reached = vote.say != Vote::Say::failed || effect != Effect::none;
     if (effect != Effect::none || (reached && trace.queued)) send_release(server, nullptr, 1, true);
-    if (std::exchange(trace.release_deferred, false)) engine_.release_ended();
+    trace.release_deferred = false;
+    engine_.release_ended();
 }
 
 bool OwnerRecord::needs_release(std::size_t server) const {
@@ -103,12 +130,15 @@ void OwnerRecord::withdraw(Time give_up_at, Released done) {
     for (Trace& trace : traces_) {
         trace.queued = false;
         trace.release_deferred = refused && trace.puts_under_way > 0;
-        if (trace.release_deferred) engine_.release_started();
     }
     release(false, give_up_at, std::move(done));
 }
 
 void OwnerRecord::release(bool used, Time give_up_at, Released done) {
+    // A request that is under way may make the hold yet, so the release is not over before it is.
+    for (const Trace& trace : traces_) {
+        if (give_up_at_ == never) engine_.release_started(trace.puts_under_way);
+    }
     used_ = used;
     give_up_at_ = give_up_at;
     if (offered_) traces_[0].presence = std::max(traces_[0].presence, Presence::possible);
@@ -138,11 +168,18 @@ void OwnerRecord::release(bool used, Time give_up_at, Released done) {
 void OwnerRecord::send_release(std::size_t server, std::shared_ptr<Round> round, unsigned tries,
                                bool may_have_run) {
     if (tries == 1) engine_.release_started();
+    if (tries == 1) ++traces_[server].releases_under_way;
     if (tries == 1 && gives_back())
         engine_.giving_back().emplace(server, spec_->predecessor->owner);
+    const bool reclaims = !gives_back() && may_be_forgotten_by(server);
     auto on_reply = [self = shared_from_this(), this, server, voting = std::move(round), tries,
-                     may_have_run](Outcome outcome) {
+                     may_have_run, reclaims](Outcome outcome) {
         Vote vote = read_vote(std::move(outcome));
+        if (vote.say == Vote::Say::no && !reclaims && !gives_back() &&
+            may_be_forgotten_by(server)) {
+            return send_release(server, voting, tries + 1, may_have_run);
+        }
+        if (vote.life && traces_[server].life) traces_[server].life = vote.life;
         const bool unanswered = vote.say == Vote::Say::failed;
         const bool ran = may_have_run || vote.failure.effect != Effect::none;
         if (unanswered && vote.failure.retry_at_once && tries == 1) {
@@ -159,10 +196,25 @@ void OwnerRecord::send_release(std::size_t server, std::shared_ptr<Round> round,
             });
         } else {
             end_release(server);
+            // The answer may be that of a master which has been replaced meanwhile.
+            if (vote.life && !reclaims) repeat_release(server);
         }
         // Finding nothing proves no loss if an earlier try may have removed the key.
         if (voting) voting->record(server, vote.say == Vote::Say::no && ran ? failed({}) : vote);
     };
+    engine_.deployment().route(server).send(
+        reclaims ? reclaiming_release(server) : release_request(server), std::move(on_reply));
+}
+
+// After the grace, only the servers' clocks would tell an earlier holder from a later one.
+RequestPtr OwnerRecord::reclaiming_release(std::size_t server) const {
+    const bool in_grace = engine_.deployment().gate(server, spec_->slot)->in_grace();
+    return requests().reclaim_and_release(token_, traces_[server].stamp, used_ && !undone_,
+                                          !in_grace);
+}
+
+RequestPtr OwnerRecord::release_request(std::size_t server) const {
+    if (gives_back()) return requests().give_back();
     const std::string_view waiter = waiter_ ? std::string_view{*waiter_} : std::string_view{};
     // Redisson's waiters are in no queue, and must find the lock free when it is announced.
     const bool hands_over =
@@ -170,13 +222,11 @@ void OwnerRecord::send_release(std::size_t server, std::shared_ptr<Round> round,
     const Trace& trace = traces_[server];
     const bool only_leaves =
         traces_.size() > 1 && trace.presence == Presence::none && trace.puts_under_way == 0;
-    engine_.deployment().route(server).send(
-        gives_back() ? requests().give_back()
-                     : requests().release({used_ && !undone_, waiter, hands_over, only_leaves}),
-        std::move(on_reply));
+    return requests().release({used_ && !undone_, waiter, hands_over, only_leaves});
 }
 
 void OwnerRecord::end_release(std::size_t server) {
+    --traces_[server].releases_under_way;
     Engine::GivingBack& all = engine_.giving_back();
     const auto found = gives_back() ? all.find({server, spec_->predecessor->owner}) : all.end();
     if (found != all.end()) all.erase(found);

@@ -54,7 +54,20 @@ public:
     /// Sends a request that may take the lock, and gives its vote to `round`, if there is one.
     void put(std::size_t server, RequestPtr request, std::shared_ptr<Round> round);
     /// Notes that a server was seen to have the owner.
-    void confirm(std::size_t server) { traces_[server].presence = Presence::certain; }
+    void confirm(std::size_t server, const Vote& yes);
+    /// The highest token that the hold may have given out.
+    void note_token(std::uint64_t token) { token_ = token; }
+
+    /// The life in which the server last confirmed the owner. Null if that is unknown.
+    const Life* life_on(std::size_t server) const { return traces_[server].life.get(); }
+    /// Whether the server has begun another life since.
+    bool may_be_forgotten_by(std::size_t server) const;
+    /// The reclaim for such a server.
+    RequestPtr reclaim(std::size_t server, Duration duration, std::uint64_t depth) const;
+    /// Sends the release again, if the server has begun another life since it answered.
+    void repeat_release(std::size_t server);
+    /// Until when a server may have the owner, once it is released.
+    Time expires_at() const { return give_up_at_; }
 
     /// Ends the hold and the place in the queue, and goes on trying in the background until
     /// `give_up_at`. The owner id is never used again. `done` may be empty, or be called at once.
@@ -70,11 +83,16 @@ private:
         bool queued = false;
         bool release_deferred = false;  // Until the request under way shows that one is needed.
         std::uint16_t puts_under_way = 0;
+        std::uint16_t releases_under_way = 0;
+        std::uint64_t stamp = 0;  // See reclaim.lua.
+        LifePtr life{};
     };
 
     void on_put(std::size_t server, const Vote& vote);
     void send_release(std::size_t server, std::shared_ptr<Round> round, unsigned tries,
                       bool may_have_run);
+    RequestPtr release_request(std::size_t server) const;
+    RequestPtr reclaiming_release(std::size_t server) const;
     void end_release(std::size_t server);
     bool gives_back() const { return gives_back_ && !used_; }
     bool needs_release(std::size_t server) const;
@@ -85,6 +103,7 @@ private:
     std::unique_ptr<std::string> waiter_;  // Only once it has been queued.
     std::vector<Trace> traces_;
     Time give_up_at_ = never;  // Set by the release.
+    std::uint64_t token_ = 0;  // Zero unless it has had a hold.
     bool used_ = false;
     bool undone_ = false;
     bool offered_ = false;

@@ -51,6 +51,8 @@ struct Pause {
 };
 
 constexpr Pause pause_after(const Refusal& last, const LockOptions& options) {
+    // The end of a grace is known, and is not to be missed.
+    if (last.outage && last.changes_in <= 500ms) return {last.changes_in};
     if (last.outage) return {0s, doubled(10ms, last.setbacks, 200ms)};
     const Duration limit = last.queues ? refresh_interval : Duration::max();
     // Those who split a vote must not all come back together.
@@ -77,12 +79,10 @@ inline bool gives_up(const std::optional<Failure>& failure, Time outage_ends_it,
 /// shares back and try again, but only a few times: a rival may have won after all.
 constexpr bool contests_again(const Refusal& last) { return last.split && last.refusals < 6; }
 
-/// How long a grant that a release hands over lasts at least, from when the waiter last asked.
-constexpr Duration provisional_lease(Duration lease) { return std::min(lease, place_life); }
-
-/// Whether enough is left of such a grant to start work on, so long after asking.
+/// Whether a grant that a release hands over still leaves nearly the whole lease, which counts from
+/// when the waiter last asked.
 constexpr bool accepts_hand_over(Duration since_asking, Duration lease) {
-    return since_asking <= std::min(lease / 8, place_life / 2);
+    return since_asking <= std::min<Duration>(lease / 8, 500ms);
 }
 
 /// How long a hold that was handed over must last for its release to leave the lock free for a

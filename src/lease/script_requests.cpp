@@ -6,10 +6,6 @@
 namespace redlock::detail {
 namespace {
 
-std::string in_ms(Duration duration) {
-    return std::to_string(std::chrono::ceil<Millis>(duration).count());
-}
-
 std::string_view flag(bool value) { return value ? "1" : ""; }
 
 /// Each argument costs the server about 2,000 instructions, so empty ones at the end are left out.
@@ -36,16 +32,18 @@ ScriptRequests::ScriptRequests(const Deployment& deployment, const LockSpec& spe
     : spec_{spec}, owner_{std::move(owner)}, keys_{keys_of(deployment, spec)} {}
 
 std::shared_ptr<Request> ScriptRequests::call(const Script& script, Purpose purpose,
-                                              Request::Words keys, Request::Words arguments) const {
+                                              Concern concern, Request::Words keys,
+                                              Request::Words arguments) const {
     auto request = std::make_shared<Request>(script, keys, arguments);
     request->slot = spec_.slot;
     request->purpose = purpose;
+    request->concern = concern;
     return request;
 }
 
 RequestPtr ScriptRequests::succeed(std::string_view successor, std::string_view predecessor,
                                    Duration lease) const {
-    return call(spec_.kind->scripts.succeed, Purpose::grant,
+    return call(spec_.kind->scripts.succeed, Purpose::grant, Concern::new_token,
                 {spec_.key, keys_.queue(), keys_.waiters(), keys_.counter()},
                 {successor, keys_.channel_stem(), in_ms(lease), predecessor, spec_.rule});
 }
@@ -57,46 +55,68 @@ RequestPtr ScriptRequests::give_back() const {
 RequestPtr ScriptRequests::acquire(const Acquire& arguments) const {
     if (spec_.predecessor) return succeed(owner_, spec_.predecessor->owner, spec_.options.lease);
     auto request =
-        call(spec_.kind->scripts.acquire, Purpose::grant,
+        call(spec_.kind->scripts.acquire, Purpose::grant, Concern::new_hold,
              {spec_.key, keys_.queue(), keys_.waiters(), keys_.counter()},
              {owner_, keys_.channel_stem(), in_ms(spec_.options.lease), name_of(arguments.order)});
     add_optional(*request,
                  {arguments.waiter, arguments.offer ? std::to_string(*arguments.offer) : "",
                   spec_.rule, flag(arguments.with_block)});
+    request->lease = spec_.options.lease;
     return request;
 }
 
 RequestPtr ScriptRequests::renew(Duration duration, std::uint64_t depth) const {
-    return call(spec_.kind->scripts.renew, Purpose::renewal, {spec_.key},
+    return call(spec_.kind->scripts.renew, Purpose::renewal, Concern::renewal, {spec_.key},
                 {owner_, spec_.rule, in_ms(duration), std::to_string(depth)});
 }
 
 RequestPtr ScriptRequests::fence(std::uint64_t token, bool with_block) const {
-    return call(spec_.kind->scripts.fence, Purpose::grant, {spec_.key, keys_.counter()},
+    return call(spec_.kind->scripts.fence, Purpose::grant, Concern::new_token,
+                {spec_.key, keys_.counter()},
                 {owner_, spec_.rule, std::to_string(token), flag(with_block)});
 }
 
-RequestPtr ScriptRequests::refill(std::uint64_t token, Duration duration) const {
-    return call(spec_.kind->scripts.fence, Purpose::grant, {spec_.key, keys_.counter()},
-                {owner_, spec_.rule, std::to_string(token), flag(false), in_ms(duration)});
+RequestPtr ScriptRequests::reclaim(const Reclaim& arguments) const {
+    // Nobody waits for a refill, so a server that is behind may be spared it, like an acquire.
+    auto request =
+        call(spec_.kind->scripts.reclaim, arguments.stamp ? Purpose::renewal : Purpose::grant,
+             Concern::reclaim, {spec_.key, keys_.counter(), keys_.reclaimed()},
+             {owner_, spec_.rule, in_ms(arguments.duration), std::to_string(arguments.depth),
+              std::to_string(arguments.token)});
+    if (arguments.stamp) request->add(std::to_string(*arguments.stamp));
+    request->first_key_suffices = true;
+    return request;
+}
+
+RequestPtr ScriptRequests::reclaim_and_release(std::uint64_t token, std::uint64_t stamp, bool used,
+                                               bool gently) const {
+    auto request = call(spec_.kind->scripts.reclaim, Purpose::other, Concern::release,
+                        {spec_.key, keys_.counter(), keys_.reclaimed()},
+                        {owner_, spec_.rule, in_ms(spec_.options.lease), "1", std::to_string(token),
+                         std::to_string(stamp), used ? "used" : "unused"});
+    add_optional(*request, {flag(gently)});
+    request->first_key_suffices = true;
+    return request;
 }
 
 RequestPtr ScriptRequests::release(const Release& arguments) const {
     const Purpose purpose = arguments.only_leaves ? Purpose::grant : Purpose::other;
     const auto with_keys = [&](Request::Words keys) {
-        return call(spec_.kind->scripts.release, purpose, keys, {owner_, keys_.channel_stem()});
+        return call(spec_.kind->scripts.release, purpose, Concern::release, keys,
+                    {owner_, keys_.channel_stem()});
     };
     auto request = arguments.hands_over
                        ? with_keys({spec_.key, keys_.queue(), keys_.waiters(), keys_.counter()})
                        : with_keys({spec_.key, keys_.queue(), keys_.waiters()});
     add_optional(*request, {spec_.rule, flag(!arguments.used), arguments.waiter});
     request->first_key_suffices = true;
+    request->last_key_grants = arguments.hands_over;
     return request;
 }
 
 // It has the purpose of an acquire, so that the two share a connection and keep their order.
 RequestPtr ScriptRequests::places(const Waiters& staying, const Waiters& leaving) const {
-    auto request = call(spec_.kind->scripts.places, Purpose::grant,
+    auto request = call(spec_.kind->scripts.places, Purpose::grant, Concern::place,
                         {spec_.key, keys_.queue(), keys_.waiters()},
                         {owner_, spec_.rule, keys_.channel_stem(), std::to_string(staying.size())});
     for (const std::string& waiter : staying) request->add(waiter);

@@ -30,6 +30,13 @@ public:
         /// It has no hold to remove, so a server that is behind may be spared it, like an acquire.
         bool only_leaves = false;
     };
+    struct Reclaim {
+        Duration duration;
+        std::uint64_t depth;
+        std::uint64_t token;
+        /// What the server last said of the hold, or nothing if a majority has just confirmed it.
+        std::optional<std::uint64_t> stamp;
+    };
     using Waiters = std::vector<std::string>;
 
     ScriptRequests(const Deployment& deployment, const LockSpec& spec, std::string owner);
@@ -42,8 +49,12 @@ public:
     RequestPtr renew(Duration duration, std::uint64_t depth) const;
     /// While the owner holds, raises the counter to `token`, and by a block if asked.
     RequestPtr fence(std::uint64_t token, bool with_block) const;
-    /// Puts a hold, and its token, on a server where the lock is free.
-    RequestPtr refill(std::uint64_t token, Duration duration) const;
+    /// Renews a hold, and puts it back with its token if the server has forgotten it.
+    RequestPtr reclaim(const Reclaim& arguments) const;
+    /// Ends a hold on a server that may have forgotten it, or missed its release. Unless it is
+    /// to go `gently`, it removes an earlier holder too.
+    RequestPtr reclaim_and_release(std::uint64_t token, std::uint64_t stamp, bool used,
+                                   bool gently) const;
     /// Ends a hold, and wakes whoever is next.
     RequestPtr release(const Release& arguments) const;
     /// Takes or keeps the places of fair waiters, and leaves others. The reply is the head's id.
@@ -52,8 +63,8 @@ public:
 private:
     RequestPtr succeed(std::string_view successor, std::string_view predecessor,
                        Duration lease) const;
-    std::shared_ptr<Request> call(const Script& script, Purpose purpose, Request::Words keys,
-                                  Request::Words arguments) const;
+    std::shared_ptr<Request> call(const Script& script, Purpose purpose, Concern concern,
+                                  Request::Words keys, Request::Words arguments) const;
 
     const LockSpec& spec_;
     std::string owner_;

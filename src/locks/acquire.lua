@@ -5,6 +5,11 @@
 local lock, queue, waiters, counter = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local owner, channel_stem, lease, order = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local waiter, offer, rule, with_block = ARGV[5] or '', ARGV[6] or '', ARGV[7] or '', ARGV[8] == '1'
+-- The client's `Gate` may add what it expects of the server.
+if ARGV[9] then
+--#include vitals
+  if not is_as_expected(ARGV[9]) then return {-2} end
+end
 --#include numbers
 --#include tokens
 
@@ -67,7 +72,7 @@ if head and order == 'overtake' then
 end
 if waiter ~= '' then
   if not queued then redis.call('DEL', waiters) end
-  local terms = offer == '0' and '' or offer .. ' ' .. lease .. ' @kind@ ' .. owner
+  local terms = offer == '0' and '' or whole(now_ms()) .. ' ' .. offer .. ' ' .. lease .. ' @kind@ ' .. owner
   stay(waiter, order == 'fair', offer ~= '' and terms)
   keep_queue()
 end

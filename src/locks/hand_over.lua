@@ -1,13 +1,14 @@
 -- Grants the lock to the head of the queue, if there is room, the head has made an offer and nobody
--- polls. The grant lasts no longer than the head's place would have, so a dead head costs no more.
--- True if nobody is left to wake.
+-- polls. The grant is for the head's whole lease, which a head that has died would use up. So it goes
+-- only to one that has just asked; any other is woken. True if nobody is left to wake.
+local recent_offer = 250
+
 local function hand_over()
   local head = waiter_at(1)
   if not head or head.mode ~= mode then return end
   local offer = redis.call('HGET', waiters, '+' .. head.id) or ''
-  local request, lease, head_owner = string.match(offer, '^(%d+) (%d+) @kind@ (.+)$')
-  local place_left = head.deadline - now_ms()
-  if not request or place_left < 100 then return end
+  local made, request, lease, head_owner = string.match(offer, '^(%d+) (%d+) (%d+) @kind@ (.+)$')
+  if not made or math.abs(now_ms() - made) > recent_offer then return end
   if not head.fair and (tonumber(redis.call('HGET', waiters, 'polled')) or 0) > now_ms() then return end
   local in_use, their_rule = occupancy_for(head)
   if not in_use or their_rule or in_use + head.weight > head.capacity then return end
@@ -17,9 +18,8 @@ local function hand_over()
 
   owner = head_owner
   local token = raise()
-  local granted = math.min(tonumber(lease), place_left)
-  take(whole(granted))
+  take(lease)
   leave(head.id, true)
   tell(head, '=' .. request .. ' ' .. whole(token) .. ' ' .. head.id)
-  return not occupancy and granted > next_refresh
+  return not occupancy and tonumber(lease) > next_refresh
 end

@@ -17,6 +17,8 @@ local yields = false
 local largest_capacity
 -- Whether a free seat is all the room that a hold needs to be refilled.
 local seats_keep_limit = false
+-- Whether holders of this kind can share the key.
+local joins = false
 -- Whether it may take over from a writer, as well as from its own kind.
 local succeeds_writer = false
 -- While the key exists: the units that are out, or nothing if this kind cannot join the holders.

@@ -12,16 +12,16 @@ using namespace scripts;
 using Sharing = Kind::Sharing;
 
 constexpr Kind::Scripts for_mutex{"mutex",       mutex_acquire, mutex_renew,  mutex_fence,
-                                  mutex_release, mutex_places,  mutex_succeed};
+                                  mutex_reclaim, mutex_release, mutex_places, mutex_succeed};
 constexpr Kind::Scripts for_recursive{"recursive",      recursive_acquire, recursive_renew,
-                                      recursive_fence,  recursive_release, recursive_places,
-                                      recursive_succeed};
+                                      recursive_fence,  recursive_reclaim, recursive_release,
+                                      recursive_places, recursive_succeed};
 constexpr Kind::Scripts for_shares{"shares",       shares_acquire, shares_renew,  shares_fence,
-                                   shares_release, shares_places,  shares_succeed};
+                                   shares_reclaim, shares_release, shares_places, shares_succeed};
 constexpr Kind::Scripts for_period{"period",       period_acquire, period_renew,  period_fence,
-                                   period_release, period_places,  period_succeed};
+                                   period_reclaim, period_release, period_places, period_succeed};
 constexpr Kind::Scripts for_once{"once",       once_acquire, once_renew,  once_fence,
-                                 once_release, once_places,  once_succeed};
+                                 once_reclaim, once_release, once_places, once_succeed};
 
 constexpr Kind mutex{for_mutex, Sharing::passed_on};
 constexpr Kind writer{for_mutex, Sharing::passed_on, Kind::Seats::none, true};

@@ -11,7 +11,7 @@
 local permits, lone = string.match(rule, '^%d+'), string.find(rule, ' lone')
 local heavy = string.match(rule, ' weight=(%d+)')
 local resizable = string.find(rule, ' resizable')
-yields, succeeds_writer, seats_keep_limit = not permits, not permits, seat and not lone
+joins, yields, succeeds_writer, seats_keep_limit = true, not permits, not permits, seat and not lone
 capacity, weight = tonumber(permits or 1000000000), tonumber(heavy or 1)
 -- Release 1.0 reads only the first tag in byte order, and takes one that it does not know for busy.
 local tag = yields and 'readers' or resizable and 'resizable' or 'permits=' .. permits

@@ -86,6 +86,7 @@ private:
         const std::vector<Reply> replies = replies_to(probe_.questions);
         const std::vector<RefusedCommand> refused = refused_commands(replies[0]);
         for (const auto& [name, error] : refused) note_refusal(name, error);
+        result_.nearly_full = !policy_if_nearly_full(replies.back()).empty();
         for (const Reply& reply : replies) {
             // A lock's script fails on a refused command too, which has been noted.
             if (!reply.is_error() || (!refused.empty() && !contains(reply.text, "evalsha")))
@@ -200,8 +201,8 @@ std::vector<Finding> Client::diagnose() const {
     }
     const ClientOptions& options = core_->options();
     return judge(servers, {options.key_prefix, options.min_replicas, !deployment.has_one_order(),
-                           deployment.restart_guard(),
-                           deployment.location(0).scheme != Location::Scheme::single});
+                           deployment.restart_guard(), deployment.fails_over(), options.grace,
+                           options.allow_eviction});
 }
 
 }  // namespace redlock

@@ -110,7 +110,7 @@ Finding judge_commands(const Examination& server) {
     return ok("commands", "none that locks and wake-ups need is disabled");
 }
 
-Finding judge_eviction(const Examination& server) {
+Finding judge_eviction(const Examination& server, const Usage& usage) {
     const std::int64_t limit = number(server, "maxmemory");
     const std::string policy = printable(server.info["maxmemory_policy"]);
     const bool at_limit = limit > 0 && number(server, "used_memory") > limit;
@@ -120,10 +120,17 @@ Finding judge_eviction(const Examination& server) {
     }
     if (policy.empty()) return unchecked("eviction");
     if (policy == "noeviction") return ok("eviction", "it never evicts keys");
-    const std::string risk = "maxmemory-policy " + policy + " can evict a held lock";
+    const std::string under = "under maxmemory-policy " + policy;
     const std::string mend = "set maxmemory-policy noeviction, or give locks a server of their own";
-    if (limit > 0) return error("eviction", risk, mend);
-    return warning("eviction", risk + ", once maxmemory is set", mend);
+    if (usage.allow_eviction) {
+        return warning("eviction", under + " and allow_eviction, it can evict a held lock", mend);
+    }
+    if (server.nearly_full) {
+        return error("eviction", "it is nearly full " + under + ", so it grants no lock", mend);
+    }
+    return warning("eviction",
+                   under + ", it grants no lock once nearly full, and may forget a finished job",
+                   mend);
 }
 
 /// Whether the restart guard discounts its vote, with the margin that a round allows.
@@ -157,6 +164,11 @@ Finding judge_persistence(const Examination& server, const Usage& usage,
     if (syncs && !server.pauses_syncing) {
         return ok("persistence", "it syncs every write, so a restart forgets no lock");
     }
+    if (usage.grace > 0s) {
+        return ok("persistence", "holders have " + describe(usage.grace) +
+                                     " to take their locks back after a restart, which can still "
+                                     "forget a finished job");
+    }
     // A lone server that restarts looks like a new set, which the guard lets through.
     const bool guardable = usage.quorum && servers.size() > 1;
     if (guardable && usage.restart_guard > 0s) {
@@ -171,8 +183,7 @@ Finding judge_persistence(const Examination& server, const Usage& usage,
         risk = "it stops syncing while it saves or rewrites its files, so " + risk;
         mend = "set no-appendfsync-on-rewrite no, or ";
     }
-    return warning("persistence", risk,
-                   mend + (guardable ? "turn the restart guard on" : "check fencing tokens"));
+    return warning("persistence", risk, mend + "turn grace on");
 }
 
 Finding judge_replicas(const Examination& server, const Usage& usage) {
@@ -188,10 +199,13 @@ Finding judge_replicas(const Examination& server, const Usage& usage) {
         return error("replicas", counts + ", so no grant counts",
                      "bring replicas back, or lower min_replicas");
     }
-    if (replicas > usage.min_replicas) {
-        return warning(
-            "replicas", counts + ", so a failover can lose a lock",
-            "raise min_replicas to " + std::to_string(replicas) + ", or check fencing tokens");
+    if (replicas > 0 && replicas == usage.min_replicas) {
+        return warning("replicas", counts + ", so no grant counts while one is away",
+                       "add a replica, or lower min_replicas");
+    }
+    if (replicas > 0 && usage.grace == 0s) {
+        return warning("replicas", counts + ", so without grace a failover can lose a lock",
+                       "turn grace on");
     }
     if (replicas == 0 && usage.fails_over) {
         return warning("replicas", "none is connected, so nothing can take its place",
@@ -270,14 +284,10 @@ std::vector<Finding> judge_server(const Examination& server, const Usage& usage,
                     "check each of those with its own URL"),
             server.missing_rights.empty() ? judge_commands(server) : judge_rights(server, usage)};
     }
-    return {ok("reach", "it answers as a master"),
-            judge_round_trip(server),
-            judge_rights(server, usage),
-            judge_commands(server),
-            judge_eviction(server),
-            judge_persistence(server, usage, servers),
-            judge_replicas(server, usage),
-            judge_clock(server)};
+    return {ok("reach", "it answers as a master"), judge_round_trip(server),
+            judge_rights(server, usage),           judge_commands(server),
+            judge_eviction(server, usage),         judge_persistence(server, usage, servers),
+            judge_replicas(server, usage),         judge_clock(server)};
 }
 
 }  // namespace

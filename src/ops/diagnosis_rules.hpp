@@ -27,6 +27,8 @@ struct Examination {
     std::string sync_policy{};
     /// It has `no-appendfsync-on-rewrite yes`.
     bool pauses_syncing = false;
+    /// Under a policy that evicts.
+    bool nearly_full = false;
     /// The ACL rules that the user lacks, such as "+zadd".
     std::vector<std::string> missing_rights{};
     /// Those that only inspection needs.
@@ -51,6 +53,8 @@ struct Usage {
     Duration restart_guard{};
     /// Sentinel or Cluster replaces a dead master.
     bool fails_over = false;
+    Duration grace{};
+    bool allow_eviction = false;
 };
 
 /// Says so if the server is older than those supported.

@@ -68,4 +68,22 @@ std::vector<Outcome> ask_all(Core& core, const std::vector<Question>& questions)
     });
 }
 
+void prepare_gates(Core& core, const std::vector<Masters>& masters) {
+    std::vector<std::pair<std::size_t, Endpoint>> all;
+    for (std::size_t route = 0; route < masters.size(); ++route) {
+        for (const Endpoint& master : masters[route].endpoints) all.emplace_back(route, master);
+    }
+    gather<Outcome>(core, all.size(), [&](std::size_t index, const Handler& done) {
+        core.deployment().route(all[index].first).node_at(all[index].second).gate().prepare(done);
+    });
+}
+
+void announce_forced_release(Core& core, const std::vector<std::size_t>& routes,
+                             std::uint16_t slot) {
+    gather<Outcome>(core, routes.size(), [&](std::size_t index, const Handler& done) {
+        Gate* const gate = core.deployment().gate(routes[index], slot);
+        gate != nullptr ? gate->announce_forced_release(done) : done({});
+    });
+}
+
 }  // namespace redlock::detail

@@ -34,4 +34,12 @@ std::vector<Masters> find_masters(Core& core);
 /// Sends all the questions at once. The outcomes are in their order.
 std::vector<Outcome> ask_all(Core& core, const std::vector<Question>& questions);
 
+/// Checks the gate of each master, so that the first lock need not. A failure is passed over.
+void prepare_gates(Core& core, const std::vector<Masters>& masters);
+
+/// Has the holders on the masters of these routes check their locks. If that fails, each finds out
+/// at its next renewal.
+void announce_forced_release(Core& core, const std::vector<std::size_t>& routes,
+                             std::uint16_t slot);
+
 }  // namespace redlock::detail

@@ -95,8 +95,12 @@ public:
             if (shows_hold(views[route])) questions.push_back({request, route, {}, false});
         }
         const std::vector<Reply> replies = ask(questions);
-        return std::any_of(replies.begin(), replies.end(),
-                           [](const Reply& reply) { return reply.integer > 0; });
+        std::vector<std::size_t> changed;
+        for (std::size_t i = 0; i < replies.size(); ++i) {
+            if (replies[i].integer > 0) changed.push_back(questions[i].route);
+        }
+        announce_forced_release(core_, changed, request->slot);
+        return !changed.empty();
     }
 
 private:

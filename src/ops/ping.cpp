@@ -23,6 +23,10 @@ std::optional<Failure> obstacle_to_locking(Core& core, std::size_t route, const 
     });
     if (answer.failure && !answer.reply.is_error()) return answer.failure;
     if (too_old) return Failure{Errc::misconfigured, server + *too_old + "; upgrade it"};
+    const std::string_view policy = policy_if_nearly_full(answer.reply);
+    if (!policy.empty() && !core.options().allow_eviction) {
+        return Failure{Errc::server, server + evicting(policy).message};
+    }
     const std::vector<RefusedCommand> refused = refused_commands(answer.reply);
     if (refused.empty()) return answer.failure;
     Failure failure = classify_error(refused[0].error);
@@ -34,7 +38,7 @@ std::optional<Failure> obstacle_to_locking(Core& core, std::size_t route, const 
 }  // namespace
 
 void Client::ping() const {
-    const std::vector<Masters> masters = find_masters(*core_);
+    std::vector<Masters> masters = find_masters(*core_);
     const Purpose purpose = core_->options().min_replicas > 0 ? Purpose::grant : Purpose::other;
     Votes votes(masters.size(), Vote{Vote::Say::yes});
     std::vector<Question> questions;
@@ -65,6 +69,11 @@ void Client::ping() const {
         if (vote.failure.fatal()) vote.failure.raise();
     }
     if (judge_grant(votes).result != Verdict::Result::yes) explain(votes).raise();
+
+    for (std::size_t route = 0; route < masters.size(); ++route) {
+        if (votes[route].say != Vote::Say::yes) masters[route] = {};
+    }
+    prepare_gates(*core_, masters);
 }
 
 }  // namespace redlock

@@ -3,6 +3,7 @@
 #include "deployment/keys.hpp"
 #include "deployment/slot.hpp"
 #include "locks/kinds.hpp"
+#include "locks/scripts.hpp"
 
 namespace redlock::detail {
 namespace {
@@ -50,9 +51,11 @@ Probe make_probe(Core& core, std::size_t route, const Endpoint& master, Purpose 
     const auto renewal =
         std::make_shared<Request>(mutex_spec({}).kind->scripts.renew, Request::Words{probe.key},
                                   Request::Words{"nobody", "", "1"});
+    const auto memory =
+        std::make_shared<Request>(scripts::memory, Request::Words{probe.key}, Request::Words{});
     // A prefix with a hash tag of its own puts every key on one master, so the route chooses.
-    commands->slot = renewal->slot = slot_of(probe.key);
-    probe.questions = {{commands, route}, {renewal, route}, {renewal, route}};
+    commands->slot = renewal->slot = memory->slot = slot_of(probe.key);
+    probe.questions = {{commands, route}, {renewal, route}, {renewal, route}, {memory, route}};
     return probe;
 }
 

@@ -46,6 +46,7 @@ struct Probe {
     std::string key{};
     std::string channel{};
     /// `probe_script` first. Then a lock's own script twice, as it goes by digest the second time.
+    /// Last is memory.lua, the only one whose answer is text.
     std::vector<Question> questions{};
 };
 
@@ -56,6 +57,11 @@ struct RefusedCommand {
     std::string name;
     std::string error;
 };
+
+/// The eviction policy, if this is the reply of memory.lua from a server that is nearly full.
+inline std::string_view policy_if_nearly_full(const Reply& reply) {
+    return reply.type == Reply::Type::text ? std::string_view{reply.text} : std::string_view{};
+}
 
 /// Reads the reply to `probe_script`.
 std::vector<RefusedCommand> refused_commands(const Reply& reply);

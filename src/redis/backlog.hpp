@@ -21,6 +21,7 @@ public:
         Handler handler;  ///< Empty if the reply is of no interest.
         Time since{};     ///< When it was queued, or once it is sent, when that was.
         bool asking = false;
+        ScriptAs form = ScriptAs::needed;
         bool sent_source = false;
     };
     using Commands = std::deque<Command>;

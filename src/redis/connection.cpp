@@ -43,20 +43,21 @@ Connection::~Connection() {
     if (stream_) stream_->close();
 }
 
-void Connection::send(RequestPtr request, Handler handler, bool asking) {
+void Connection::send(RequestPtr request, Handler handler, bool asking, ScriptAs form) {
     if (dialling_.scripts_only && request->name() != "EVAL" && request->name() != "eval") {
         return runtime_.after(
             0s, [tell = std::move(handler), outcome = withheld(*request)] { tell(outcome); });
     }
     const Time now = runtime_.now();
     const Purpose purpose = request->purpose;
-    if (auto refusal = refusal_of(purpose, now)) {
+    if (auto refusal = request->urgent ? std::nullopt : refusal_of(purpose, now)) {
         return runtime_.after(0s, [tell = std::move(handler), why = std::move(refusal)] {
             tell({{}, why});
         });
     }
-    Command command{std::move(request), std::move(handler), now, asking};
-    if (state_ == State::ready && backlog_.unsent_count() == 0 && backlog_.has_room(purpose)) {
+    Command command{std::move(request), std::move(handler), now, asking, form};
+    const bool its_turn = backlog_.unsent_count() == 0 && backlog_.has_room(purpose);
+    if (state_ == State::ready && (its_turn || command.request->urgent)) {
         return write(std::move(command), now);
     }
     backlog_.unsent(purpose).push_back(std::move(command));
@@ -111,11 +112,13 @@ void Connection::write(Command pending, Time now) {
     if (pending.asking) write({command({"ASKING"}), {}}, now);
     if (const Script* script = pending.request->script()) {
         const auto end = cached_scripts_.end();
-        if (std::find(cached_scripts_.begin(), end, script) == end) {
+        if (pending.form != ScriptAs::digest &&
+            std::find(cached_scripts_.begin(), end, script) == end) {
             cached_scripts_.push_back(script);
             pending.sent_source = true;
         }
-        pending.sent_source = pending.sent_source || digests_refused_;
+        pending.sent_source =
+            pending.sent_source || digests_refused_ || pending.form == ScriptAs::source;
     }
     wire_.clear();
     pending.request->encode(wire_, !pending.sent_source);
@@ -280,7 +283,13 @@ void Connection::read_reply(Reply reply, Time now) {
     if (script != nullptr && !std::exchange(answered.sent_source, true)) {
         const bool refused = refuses_digests(reply.text);
         digests_refused_ = digests_refused_ || refused;
-        if (refused || starts_with(reply.text, "NOSCRIPT")) return write(std::move(answered), now);
+        const bool lacked = starts_with(reply.text, "NOSCRIPT");
+        if (lacked && answered.form != ScriptAs::needed) {
+            return answered.handler(
+                {std::move(reply), named(Failure::caused_by(Cause::no_script, Errc::unavailable,
+                                                            "it keeps losing its scripts"))});
+        }
+        if (refused || lacked) return write(std::move(answered), now);
     }
     Failure failure = named(classify_error(reply.text, script != nullptr ? script->source : ""));
     answered.handler({std::move(reply), std::move(failure)});

@@ -38,7 +38,8 @@ public:
     ~Connection();
 
     /// `asking` puts Cluster's ASKING before the command.
-    void send(RequestPtr request, Handler handler, bool asking = false);
+    void send(RequestPtr request, Handler handler, bool asking = false,
+              ScriptAs form = ScriptAs::needed);
     /// For a command that is answered by a push alone. It is dropped while not connected.
     void tell(const Request& request);
 
@@ -51,7 +52,9 @@ public:
 
     /// Since when the server has owed a sign of life; `never` if it owes none.
     Time silent_since() const { return std::min(failing_since_, owed_since_); }
+    bool ready() const { return state_ == State::ready; }
     bool failing() const { return failing_since_ != never; }
+    const Failure& last_failure() const { return last_failure_; }
     /// It has neither connected nor failed yet.
     bool untried() const { return !failing() && !was_ready_; }
     bool has_commands() const {
@@ -59,6 +62,8 @@ public:
     }
     const ServerInfo& server() const { return server_; }
     const Endpoint& endpoint() const { return endpoint_; }
+    /// The failure, with the server's name before its message.
+    Failure named(Failure why) const;
 
 private:
     enum class State { idle, locating, preparing, connecting, ready };
@@ -81,7 +86,6 @@ private:
     void fail_idle_link(Failure why);
     void fail(Failure why) { reset(named(std::move(why))); }
     void fail_commands(const Failure& why);
-    Failure named(Failure why) const;
 
     Runtime& runtime_;
     const Dialling& dialling_;

@@ -40,6 +40,14 @@ private:
     char* next_;
 };
 
+/// Removes the first of some words that a `Writer` has encoded, and returns it.
+std::string_view take_word(std::string_view& words) {
+    const auto size = to_integer(take_until(words, '\r').substr(1)).value_or(0);
+    const std::string_view word = words.substr(1, static_cast<std::size_t>(size));
+    words.remove_prefix(word.size() + 3);
+    return word;
+}
+
 }  // namespace
 
 Request::Request(Words command) {
@@ -53,11 +61,7 @@ Request::Request(const Script& script, Words keys, Words arguments)
         for (const std::string_view word : words) room += word.size() + framing;
     }
     Writer writer{words_, room};
-    for (const std::string_view key : keys) {
-        writer.word(key);
-        if (first_key_end_ == 0) first_key_end_ = writer.size();
-    }
-    keys_end_ = writer.size();
+    for (const std::string_view key : keys) writer.word(key);
     for (const std::string_view argument : arguments) writer.word(argument);
 }
 
@@ -69,17 +73,39 @@ void Request::add(std::string_view argument) {
 std::string_view Request::name() const {
     if (script_ != nullptr) return "EVAL";
     std::string_view rest = words_;
-    take_until(rest, '\n');
-    return take_until(rest, '\r');
+    return take_word(rest);
 }
 
-Request Request::with_first_key() const {
+std::size_t Request::offset_after(std::size_t count) const {
+    std::string_view rest = words_;
+    for (; count > 0; --count) take_word(rest);
+    return words_.size() - rest.size();
+}
+
+std::string_view Request::first_key() const {
+    std::string_view rest = words_;
+    return take_word(rest);
+}
+
+Request Request::with_keys(std::size_t count) const {
     Request request = *this;
-    request.words_.erase(first_key_end_, keys_end_ - first_key_end_);
-    request.word_count_ -= key_count_ - 1;
-    request.key_count_ = 1;
-    request.keys_end_ = first_key_end_;
-    request.first_key_suffices = false;
+    const std::size_t kept = offset_after(count);
+    request.words_.erase(kept, offset_after(key_count_) - kept);
+    request.word_count_ -= key_count_ - count;
+    request.key_count_ = count;
+    request.first_key_suffices = first_key_suffices && count > 1;
+    request.last_key_grants = false;
+    return request;
+}
+
+Request Request::with_argument(std::size_t position, std::string_view value) const {
+    Request request = *this;
+    const std::size_t before = key_count_ + position - 1;
+    request.word_count_ = std::min(word_count_, before);
+    request.words_.resize(offset_after(request.word_count_));
+    if (value.empty()) return request;
+    while (request.word_count_ < before) request.add({});
+    request.add(value);
     return request;
 }
 

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
-#include "testing/sha1.hpp"
+#include "text/sha1.hpp"
 
 namespace redlock::model {
 namespace {
 
 // The server keeps its keys over a stop, so it reports what a server that syncs every write would.
-// It also reports a year of uptime, so that no restart guard discounts its vote.
+// It also reports a year of uptime, so that it has no grace, and no restart guard discounts its
+// vote.
 constexpr const char* fixed_info =
     "# Server\r\nredis_version:7.0.0\r\nredis_mode:standalone\r\nuptime_in_seconds:31536000\r\n"
     "maxmemory:0\r\nmaxmemory_policy:noeviction\r\naof_enabled:1\r\n"
@@ -36,6 +37,7 @@ Database::Database(std::string id) : id_{std::move(id)} {
         const auto listeners = subscribers_.find(channel);
         return listeners == subscribers_.end() ? 0 : listeners->second.size();
     };
+    store_.info = [this] { return fixed_info + ("run_id:" + id_ + "\r\n"); };
 }
 
 void Database::read_clock() {
@@ -73,7 +75,6 @@ Reply Database::run(Session& session, const std::string& name, const Words& comm
     if (name == "ECHO" && words == 2) return text(command[1]);
     if (name == "MONITOR") monitors_.insert(&session);
     if (name == "MONITOR" || name == "AUTH") return status("OK");
-    if (name == "INFO") return text(fixed_info + ("run_id:" + id_ + "\r\n"));
     if (name == "WAIT") return integer(0);
     if (name == "HELLO") {
         if (words > 1 && command[1] != "2") return error("NOPROTO unsupported protocol version");
@@ -153,7 +154,7 @@ Reply Database::on_script_cache(const Words& command) {
 }
 
 std::string Database::load(std::string_view source) {
-    std::string digest = sha1(source);
+    std::string digest = detail::sha1(source);
     if (compiled_.count(digest) == 0) compiled_.emplace(digest, interpreter_.compile(source));
     cached_.insert(digest);
     return digest;

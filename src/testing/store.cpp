@@ -9,18 +9,38 @@ namespace {
 
 /// The words of each command, its name included. A negative number is the fewest.
 const std::map<std::string_view, int>& arities() {
-    static const std::map<std::string_view, int> all{
-        {"TIME", 1},    {"PUBLISH", 3},        {"SCAN", -2},
-        {"DEL", -2},    {"EXISTS", -2},        {"TYPE", 2},
-        {"PTTL", 2},    {"PEXPIRE", -3},       {"PERSIST", 2},
-        {"GET", 2},     {"PEXPIREAT", -3},     {"SET", -3},
-        {"STRLEN", 2},  {"HGET", 3},           {"HGETALL", 2},
-        {"HLEN", 2},    {"HSET", -4},          {"HDEL", -3},
-        {"HEXISTS", 3}, {"HINCRBY", 4},        {"XADD", -5},
-        {"XDEL", -3},   {"XRANGE", -4},        {"ZADD", -4},
-        {"ZREM", -3},   {"ZSCORE", 3},         {"ZCOUNT", 4},
-        {"ZRANGE", -4}, {"ZRANGEBYSCORE", -4}, {"ZREMRANGEBYSCORE", 4},
-        {"PUBSUB", 3}};
+    static const std::map<std::string_view, int> all{{"INFO", -1},
+                                                     {"TIME", 1},
+                                                     {"PUBLISH", 3},
+                                                     {"SCAN", -2},
+                                                     {"DEL", -2},
+                                                     {"EXISTS", -2},
+                                                     {"TYPE", 2},
+                                                     {"PTTL", 2},
+                                                     {"PEXPIRE", -3},
+                                                     {"PERSIST", 2},
+                                                     {"GET", 2},
+                                                     {"PEXPIREAT", -3},
+                                                     {"SET", -3},
+                                                     {"STRLEN", 2},
+                                                     {"HGET", 3},
+                                                     {"HGETALL", 2},
+                                                     {"HLEN", 2},
+                                                     {"HSET", -4},
+                                                     {"HDEL", -3},
+                                                     {"HEXISTS", 3},
+                                                     {"HINCRBY", 4},
+                                                     {"XADD", -5},
+                                                     {"XDEL", -3},
+                                                     {"XRANGE", -4},
+                                                     {"ZADD", -4},
+                                                     {"ZREM", -3},
+                                                     {"ZSCORE", 3},
+                                                     {"ZCOUNT", 4},
+                                                     {"ZRANGE", -4},
+                                                     {"ZRANGEBYSCORE", -4},
+                                                     {"ZREMRANGEBYSCORE", 4},
+                                                     {"PUBSUB", 3}};
     return all;
 }
 
@@ -45,6 +65,15 @@ void Store::clear() {
     by_expiry_.clear();
     by_serial_.clear();
     keys_.clear();
+}
+
+void Store::load(const Store& snapshot) {
+    clear();
+    for (const auto& [name, entry] : snapshot.keys_) {
+        const Key key = insert(name);
+        key->second.value = entry.value;
+        set_expiry(key, entry.expires_at);
+    }
 }
 
 std::map<std::string, std::int64_t> Store::lifetimes() const {
@@ -94,6 +123,7 @@ Reply Store::dispatch(std::string_view name, const Words& command) {
         return with<Stream>(command[1],
                             [&](Stream& stream) { return stream.run(name, command, now_ms()); });
     }
+    if (name == "INFO") return info ? text(info()) : error("NOPERM no right to run INFO");
     if (name == "SET") return set(command);
     if (name == "SCAN") return scan(command);
     if (name == "PUBLISH") return count(on_publish ? on_publish(command[1], command[2]) : 0);

@@ -26,6 +26,8 @@ public:
     void set_time(std::chrono::microseconds now);
     Reply run(const Words& command);
     void clear();
+    /// Takes on the keys of another store, as from a snapshot.
+    void load(const Store& snapshot);
 
     /// Each key, and its milliseconds to live or -1.
     std::map<std::string, std::int64_t> lifetimes() const;
@@ -37,6 +39,8 @@ public:
     std::function<std::size_t(std::string_view channel, std::string_view message)> on_publish;
     /// Returns how many subscribers the channel has.
     std::function<std::size_t(std::string_view channel)> count_subscribers;
+    /// The reply to INFO, whatever the section. Without it, the command is refused as by an ACL.
+    std::function<std::string()> info;
 
 private:
     struct Entry {

@@ -34,6 +34,8 @@ public:
             login_ = acl.at(2) + ":" + acl.at(4).substr(1) + "@";
         }
         while (size() < (topology == Topology::quorum ? 5U : 1U)) add_server(config);
+        // Or the first lock might be granted by a bare majority.
+        if (topology == Topology::quorum) await_first_grace();
     }
 
     std::vector<std::string> urls() const override {
@@ -92,6 +94,7 @@ Deployment& Deployment::shared(Topology topology, bool proxied) {
     static std::map<std::pair<Topology, bool>, std::unique_ptr<Deployment>> running;
     auto& deployment = running[{topology, proxied}];
     if (!deployment) deployment = start(topology, {{}, false, proxied});
+    deployment->await_first_grace();
     return *deployment;
 }
 
@@ -217,6 +220,15 @@ void Deployment::reset() {
     settle();
     command_on_masters({"FLUSHALL"});
     settle();
+    await_first_grace();
+}
+
+void Deployment::await_first_grace() const {
+    for (const auto& server : servers_) {
+        if (!server->responsive()) continue;
+        wait_for("a server's first grace to pass",
+                 [&] { return std::stoi(server->info("uptime_in_seconds")) >= 2; });
+    }
 }
 
 void Deployment::isolate(std::size_t index) {

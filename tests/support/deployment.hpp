@@ -75,7 +75,7 @@ public:
     /// Deletes a key so that a renewal cannot refill a quorum's servers behind it.
     void erase(const std::string& key) const;
     void command_on_masters(const Command& command) const;
-    /// The keys on any master but token counters, sorted, each once.
+    /// The keys on any master but token counters and records of recovery, sorted, each once.
     std::vector<std::string> lock_keys(const std::string& pattern = "*") const;
 
     /// These act on every data server.
@@ -123,6 +123,8 @@ public:
 protected:
     Deployment(Topology topology, DeploymentOptions options);
 
+    /// Waits until no server is so young that it would have a grace for being new.
+    void await_first_grace() const;
     /// Starts a data server. With `proxied`, its proxy listens on `front`.
     void add_server(std::vector<std::string> config, Port port = {}, Port front = {});
     /// The port that everyone reaches a server at.

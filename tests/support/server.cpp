@@ -68,9 +68,12 @@ std::string for_6_0(const std::string& config, bool sentinel) {
     return join(kept, "\n");
 }
 
-bool is_counter(const std::string& key) {
+/// A token counter, or a record of recovery.
+bool is_the_servers_own(const std::string& key) {
     const auto marker = key.find("~redlock~{");
-    return marker != std::string::npos && key.substr(key.find('}', marker) + 1) == "token";
+    if (marker == std::string::npos) return false;
+    const auto role = key.substr(key.find('}', marker) + 1);
+    return role == "token" || role == "life" || role == "reclaimed";
 }
 
 }  // namespace
@@ -164,7 +167,7 @@ std::vector<std::string> Server::keys(const std::string& pattern) const {
 
 std::vector<std::string> Server::lock_keys(const std::string& pattern) const {
     auto found = keys(pattern);
-    found.erase(std::remove_if(found.begin(), found.end(), is_counter), found.end());
+    found.erase(std::remove_if(found.begin(), found.end(), is_the_servers_own), found.end());
     return found;
 }
 
@@ -201,6 +204,8 @@ void Server::kill() {
     killed_ = true;
     responsive_ = false;
 }
+
+void Server::discard_snapshot() const { std::remove(directory_.file("dump.rdb").c_str()); }
 
 void Server::restart() {
     if (in_process_) {

@@ -62,7 +62,7 @@ public:
     std::string info(const std::string& field) const;
     /// The keys of database 0, sorted.
     std::vector<std::string> keys(const std::string& pattern = "*") const;
-    /// Those that are not token counters.
+    /// Those that are not token counters or records of recovery.
     std::vector<std::string> lock_keys(const std::string& pattern = "*") const;
     /// Closes the connections of every user but "admin", subscribers included.
     void kill_connections() const;
@@ -79,6 +79,9 @@ public:
     /// Kills it if need be, and starts it on the same port: empty, unless its configuration
     /// turns persistence on.
     void restart();
+    /// Writes a snapshot, which each `restart` loads until it is discarded.
+    void save() const { command({"SAVE"}); }
+    void discard_snapshot() const;
 
 private:
     // Declared in server.cpp alone, since the name `redlock::testing` hides GoogleTest's here.

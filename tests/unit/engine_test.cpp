@@ -96,12 +96,11 @@ TEST(Policy, GivesUp) {
     EXPECT_TRUE(gives_up(Failure{Errc::auth}, never, noon));
 }
 
-TEST(Policy, ProvisionalLeaseAndAcceptsHandOver) {
-    // The lease, what is granted of it, and how long after asking that is still taken.
-    const std::vector<std::tuple<Duration, Duration, Duration>> table{
-        {80ms, 80ms, 10ms}, {2400ms, 2400ms, 300ms}, {8s, 2500ms, 1s}, {1h, 2500ms, 1250ms}};
-    for (const auto& [lease, granted, latest] : table) {
-        EXPECT_EQ(provisional_lease(lease), granted);
+TEST(Policy, AcceptsHandOver) {
+    // The lease, and how long after asking a grant of it is still taken.
+    const std::vector<std::pair<Duration, Duration>> table{
+        {80ms, 10ms}, {2400ms, 300ms}, {8s, 500ms}, {1h, 500ms}};
+    for (const auto& [lease, latest] : table) {
         EXPECT_TRUE(accepts_hand_over(latest, lease));
         EXPECT_FALSE(accepts_hand_over(latest + 1ns, lease));
     }
@@ -208,6 +207,7 @@ struct Sent {
     std::size_t keys;
     std::vector<std::string> arguments;
     std::shared_ptr<FakeStream> stream;
+    std::string replies_behind{};  // To the checks that came after it.
 
     std::string argument(std::size_t index) const {
         return index < arguments.size() ? arguments[index] : "";
@@ -226,6 +226,7 @@ std::string operation_of(const std::string& source_or_digest) {
         if (is(kind->scripts.acquire)) return "acquire";
         if (is(kind->scripts.renew)) return "renew";
         if (is(kind->scripts.fence)) return "fence";
+        if (is(kind->scripts.reclaim)) return "reclaim";
         if (is(kind->scripts.release)) return "release";
         if (is(kind->scripts.places)) return "places";
         if (is(kind->scripts.succeed)) return "succeed";
@@ -305,7 +306,7 @@ protected:
         }
         Sent oldest = std::move(sent.front());
         sent.pop_front();
-        oldest.stream->deliver(reply);
+        oldest.stream->deliver(reply + oldest.replies_behind);
         run();
         return oldest;
     }
@@ -348,7 +349,9 @@ private:
 
     std::string read_command(const Reply& command, const std::shared_ptr<FakeStream>& stream) {
         const std::string& name = command[0].text;
-        if (name == "HELLO") return array({bulk("role"), bulk("master")});
+        if (name == "HELLO") {
+            return array({bulk("mode"), bulk(deployment.is_cluster() ? "cluster" : "standalone")});
+        }
         if (name == "INFO") return bulk("# Server\r\n");
         if (name == "CLUSTER") return test::slot_map(0, 16'383, master);
         if (contains(name, "SUBSCRIBE")) {
@@ -356,6 +359,12 @@ private:
             subscriber_ = stream;
             joins ? void(channels.insert(command[1].text)) : void(channels.erase(command[1].text));
             return array({bulk(joins ? "subscribe" : "unsubscribe"), bulk(command[1].text), yes});
+        }
+        if (contains(command[3].text, "}life")) {
+            ++checks;
+            if (sent.empty() || sent.back().stream != stream) return life;
+            sent.back().replies_behind += life;
+            return {};
         }
         Sent call{operation_of(command[1].text), std::stoul(command[2].text), {}, stream};
         for (std::size_t i = 3 + call.keys; i < command.items.size(); ++i) {
@@ -380,6 +389,8 @@ protected:
     std::deque<Sent> sent;
     std::set<std::string> channels;
     std::string master = "a";
+    std::string life = test::life_report("first");
+    int checks = 0;
 
 private:
     std::shared_ptr<FakeStream> subscriber_;
@@ -535,12 +546,12 @@ TEST_F(AcquisitionTest, AHandOverCountsFromTheRequestThatItNames) {
     const Call& call = ask();
     const Sent attempt = refuse();
     const Time asked_by = runtime.now();
-    run(900ms);
+    run(400ms);
     hand_over(attempt);
     ASSERT_EQ(call.outcome, "77");
     EXPECT_EQ(unanswered(), "");
-    EXPECT_LE(call.lease->deadline(), valid_until(asked_by, 2500ms));
-    EXPECT_GT(call.lease->deadline(), valid_until(asked_by, 2499ms));
+    EXPECT_LE(call.lease->deadline(), valid_until(asked_by, 30s));
+    EXPECT_GT(call.lease->deadline(), valid_until(asked_by, 30s - 1ms));
 }
 
 TEST_F(AcquisitionTest, AHandOverMayOvertakeTheRefusalOfItsRequest) {
@@ -693,27 +704,16 @@ TEST_F(HoldTest, WithAFixedLeaseEndsWithoutACommand) {
     EXPECT_EQ(unanswered(), "");
 }
 
-TEST_F(HoldTest, ThatWasHandedOverIsProlongedToItsWholeLeaseAndReleasedWithAGap) {
+TEST_F(HoldTest, ThatWasHandedOverHasItsWholeLeaseAndIsReleasedWithAGap) {
     Call& call = ask();
     hand_over(refuse());
-    run(19ms);
+    run(40ms);
     EXPECT_EQ(unanswered(), "");
-    run(20ms);
-    EXPECT_EQ(answer("renew", yes).argument(2), "30000");
     EXPECT_GT(call.lease->deadline(), runtime.now() + 29s);
     release(call);
     EXPECT_EQ(answer("release", yes).keys, 3U);
     release(hold());
     EXPECT_EQ(answer("release", yes).keys, 4U) << "the counter lets a release hand over";
-}
-
-TEST_F(HoldTest, ThatWasHandedOverEndsWithItsProvisionalLeaseIfRedisIsSilent) {
-    const Call& call = ask();
-    hand_over(refuse());
-    run(2400ms);
-    EXPECT_TRUE(held(call));
-    run(100ms);
-    EXPECT_FALSE(held(call));
 }
 
 class SuccessionTest : public EngineTest {
@@ -819,6 +819,7 @@ TEST_F(OwnerRecordTest, ThatWasRefusedSendsNoRelease) {
 
 TEST_F(OwnerRecordTest, ReleasesAgainAfterAGrantThatWasUnderWay) {
     put();
+    run();
     end();
     answer("acquire", yes);
     EXPECT_EQ(unanswered(), "release release");
@@ -1080,14 +1081,14 @@ TEST_F(SwitchboardTest, TellsAChannelsListenersAndUnsubscribesAfterTheLast) {
     EXPECT_EQ(std::exchange(heard, {}), "12o") << "joining is news";
 
     const auto count = board.news_count();
-    board.leave(first, 0, "x");
+    board.leave(first, "x");
     board.announce("x");
     board.announce("unknown");
     run();
     EXPECT_EQ(heard, "2");
     EXPECT_EQ(board.news_count(), count + 2);
     EXPECT_EQ(channels.size(), 2U);
-    board.leave(second, 0, "x");
+    board.leave(second, "x");
     run();
     EXPECT_EQ(channels, std::set<std::string>{"y"});
 }

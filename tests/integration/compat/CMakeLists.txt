@@ -1,12 +1,12 @@
-set(release_1_0 f57c287e6e4527dd0caf073ca0a380daa7f4aa57)
-set(old ${CMAKE_CURRENT_BINARY_DIR}/release_1_0)
+set(release_1_1 5061a5bd0e81f2164e4d465fe4b7519dce2a895f)
+set(old ${CMAKE_CURRENT_BINARY_DIR}/release_1_1)
 
 # The files have the commit's time, so unpacking them again rebuilds nothing.
 execute_process(
-    COMMAND git archive --output=${old}.tar ${release_1_0} CMakeLists.txt cmake include src
+    COMMAND git archive --output=${old}.tar ${release_1_1} CMakeLists.txt cmake include src
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} RESULT_VARIABLE failed ERROR_QUIET)
 if(failed)
-    message(STATUS "No git, or no release 1.0 in its history: the compatibility tests are left out")
+    message(STATUS "No git, or no release 1.1 in its history: the compatibility tests are left out")
     return()
 endif()
 file(ARCHIVE_EXTRACT INPUT ${old}.tar DESTINATION ${old}/source)
@@ -14,8 +14,8 @@ file(ARCHIVE_EXTRACT INPUT ${old}.tar DESTINATION ${old}/source)
 # A project of its own, with the system's compiler and none of this build's flags. Its paths are
 # relative to ccache, so all build directories share one set of objects.
 include(ExternalProject)
-ExternalProject_Add(compat_puppet_1_0
-    SOURCE_DIR ${CMAKE_CURRENT_SOURCE_DIR}/release_1_0
+ExternalProject_Add(compat_puppet_1_1
+    SOURCE_DIR ${CMAKE_CURRENT_SOURCE_DIR}/release_1_1
     PREFIX ${old}
     BINARY_DIR ${old}/build
     CMAKE_ARGS -DRELEASE_SOURCE=${old}/source -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=
@@ -27,13 +27,13 @@ ExternalProject_Add(compat_puppet_1_0
         ${CMAKE_COMMAND} --build . --parallel 1
     INSTALL_COMMAND ""
     LOG_CONFIGURE ON LOG_BUILD ON LOG_OUTPUT_ON_FAILURE ON)
-ExternalProject_Add_StepDependencies(compat_puppet_1_0 build
+ExternalProject_Add_StepDependencies(compat_puppet_1_1 build
     ${CMAKE_CURRENT_SOURCE_DIR}/puppet_main.cpp
-    ${CMAKE_CURRENT_SOURCE_DIR}/release_1_0/CMakeLists.txt)
+    ${CMAKE_CURRENT_SOURCE_DIR}/release_1_1/CMakeLists.txt)
 
 add_executable(compat_puppet_today puppet_main.cpp)
 target_link_libraries(compat_puppet_today PRIVATE redlock::redlock Threads::Threads)
 redlock_warnings(compat_puppet_today)
 
 redlock_add_test(compat_test compat_test.cpp puppet.cpp FILTERS *on_quorum*)
-add_dependencies(compat_test compat_puppet_1_0 compat_puppet_today)
+add_dependencies(compat_test compat_puppet_1_1 compat_puppet_today)

@@ -1,9 +1,10 @@
-// Release 1.0 and today's code on the same keys, as during a rolling upgrade or a rollback.
+// Release 1.1 and today's code on the same keys, as during a rolling upgrade or a rollback.
 
 #include <algorithm>
 #include <array>
 #include <deque>
 #include <map>
+#include <thread>
 #include <tuple>
 #include <utility>
 
@@ -12,6 +13,8 @@
 
 #include "puppet.hpp"
 #include "support/deployment.hpp"
+#include "support/leash.hpp"
+#include "support/locks.hpp"
 
 namespace redlock::test {
 namespace {
@@ -77,7 +80,7 @@ protected:
     Deployment& redis = emptied(std::get<Topology>(GetParam()));
     const Form form = redis.topology() == Topology::quorum ? Form::quorum : Form::plain;
     const Release our_release = std::get<Release>(GetParam());
-    const Release their_release = our_release == Release::today ? Release::v1_0 : Release::today;
+    const Release their_release = our_release == Release::today ? Release::v1_1 : Release::today;
     Puppet ours{our_release, form, redis.urls()};
     Puppet theirs{their_release, form, redis.urls()};
 };
@@ -87,7 +90,7 @@ std::string case_name(const testing::TestParamInfo<TwoReleases::ParamType>& info
            to_string(std::get<Topology>(info.param));
 }
 
-const auto either_release = testing::Values(Release::v1_0, Release::today);
+const auto either_release = testing::Values(Release::v1_1, Release::today);
 
 INSTANTIATE_TEST_SUITE_P(, TwoReleases,
                          testing::Combine(testing::Values(Topology::single, Topology::quorum),
@@ -230,8 +233,10 @@ TEST_P(TwoReleases, AKilledWaiterDoesNotKeepTheLockFromTheNext) {
     await_places("a", 1);
     const auto next = theirs.ask(mutex);
     await_places("a", 2);
-    // While frozen it still counts as a subscriber, so the release may choose it.
+    // While frozen it still counts as a subscriber, but its request is soon too old for a
+    // hand-over.
     doomed.freeze();
+    std::this_thread::sleep_for(300ms);
     hold.release();
     doomed.kill();
     EXPECT_GT(next.outcome(), hold.outcome());
@@ -269,32 +274,28 @@ TEST_P(TwoReleases, AContendedCounterLosesNoUpdateAndItsTokensRise) {
     }
 }
 
-/// Only today's code has `once_for` and `abandon`.
-using NewJobs = TwoReleases;
-INSTANTIATE_TEST_SUITE_P(, NewJobs,
-                         testing::Combine(testing::Values(Topology::single, Topology::quorum),
-                                          testing::Values(Release::today)),
-                         case_name);
-
-TEST_P(NewJobs, ARunAndItsMemoryAreBusyToEveryOldKindAndCanBeForced) {
+TEST_P(TwoReleases, ARunAndItsMemoryAreBusyToEveryKindAndCanBeForced) {
     const auto name = name_for("job");
     const auto run = ours.take(lock_of("once", name));
     for (const auto& kind : all_kinds) EXPECT_FALSE(theirs.try_take(lock_of(kind, name))) << kind;
-    EXPECT_TRUE(comes_to_see(theirs, name, shown_hold("mutex", ours)));
+    EXPECT_FALSE(theirs.try_take(lock_of("once", name)));
+    const auto runner = " holder=" + std::to_string(ours.pid());
+    EXPECT_TRUE(comes_to_see(theirs, name, shown(LockKind::once_for) + runner));
     run.release();
+    EXPECT_FALSE(theirs.try_take(lock_of("once", name)));
     for (const auto& kind : all_kinds) EXPECT_FALSE(theirs.try_take(lock_of(kind, name))) << kind;
     EXPECT_EQ(theirs.order("force_release name=" + name), "yes");
     EXPECT_GT(ours.take(lock_of("once", name)).outcome(), run.outcome());
 }
 
-TEST_P(NewJobs, EveryOldKindHoldsARunBack) {
+TEST_P(TwoReleases, EveryKindHoldsARunBack) {
     for (const auto& kind : all_kinds) {
         theirs.take(lock_of(kind, name_for(kind)));
         EXPECT_FALSE(ours.try_take(lock_of("once", name_for(kind)))) << kind;
     }
 }
 
-TEST_P(NewJobs, AnOldWaiterTakesOverAnAbandonedRun) {
+TEST_P(TwoReleases, AWaiterTakesOverAnAbandonedRun) {
     const auto year = " period=" + std::to_string(std::chrono::milliseconds{366 * 24h}.count());
     for (const std::string kind : {"period", "once"}) {
         const auto run = ours.take(lock_of(kind, kind) + year + " abandon=1");
@@ -335,12 +336,11 @@ TEST_P(FairQueue, WaitersOfBothAreServedInTheirOrderOfArrival) {
     }
 }
 
-// A hold that was itself handed over may be released with a gap, so none of those is followed by
-// today's code here. One of the two runs has fair waiters, and the other plain ones.
-TEST_P(FairQueue, TodaysClientsHandOverToEachOtherAmongWaitersAndHoldersOfRelease1_0) {
-    constexpr auto old = Release::v1_0;
+// Release 1.1 hands over only a part of a lease, so neither takes the other's grants.
+TEST_P(FairQueue, TheReleasesOnlyWakeEachOthersWaiters) {
+    constexpr auto old = Release::v1_1;
     constexpr auto today = Release::today;
-    const std::array releases{today, today, old, today, today, old, old, today};
+    const std::array releases{today, old, today, old};
     std::deque<Puppet> puppets;
     for (const Release release : releases) puppets.emplace_back(release, form, redis.urls());
 
@@ -368,19 +368,17 @@ TEST_P(FairQueue, TodaysClientsHandOverToEachOtherAmongWaitersAndHoldersOfReleas
             }
             queue[next - 1].release();
             ASSERT_GT(queue[next].outcome(), queue[next - 1].outcome());
-            const bool both_today = releases[next - 1] == today && releases[next] == today;
-            EXPECT_EQ(grants_published(), both_today ? 1 : 0);
+            EXPECT_EQ(grants_published(), 0);
         }
         queue.back().release();
     }
 }
 
-// `Client::quorum({url})` gives each permit a seat, and `Client{url}` does not. Release 1.0
-// miscounts such a mix, so its clients here only ask while fewer than 10 permits are out.
+// `Client::quorum({url})` gives each permit a seat, and `Client{url}` does not.
 TEST(MixedForms, TodaysClientFillsASemaphoreOfTenAndIsNeverItsEleventhHolder) {
     const auto urls = emptied(Topology::single).urls();
     std::map<std::string, Puppet> clients;
-    for (const auto release : {Release::v1_0, Release::today}) {
+    for (const auto release : {Release::v1_1, Release::today}) {
         for (const auto form : {Form::plain, Form::quorum}) {
             clients.try_emplace(to_string(release) + "_" + to_string(form), release, form, urls);
         }
@@ -401,15 +399,7 @@ TEST(MixedForms, TodaysClientFillsASemaphoreOfTenAndIsNeverItsEleventhHolder) {
     }
 }
 
-/// What release 1.0 lacks: `ours` is today's, and `theirs` is the old one.
-class NewFeatures : public TwoReleases {};
-
-INSTANTIATE_TEST_SUITE_P(, NewFeatures,
-                         testing::Combine(testing::Values(Topology::single, Topology::quorum),
-                                          testing::Values(Release::today)),
-                         case_name);
-
-TEST_P(NewFeatures, ANoteChangesNothingForTheOldRelease) {
+TEST_P(TwoReleases, ANoteChangesNothingForTheOther) {
     for (const std::string kind : {"mutex", "recursive", "reader", "semaphore", "period"}) {
         const auto hold = ours.take(lock_of(kind, kind) + " note=1");
         EXPECT_TRUE(comes_to_see(theirs, kind, shown_hold(kind, ours)));
@@ -419,7 +409,7 @@ TEST_P(NewFeatures, ANoteChangesNothingForTheOldRelease) {
     }
 }
 
-TEST_P(NewFeatures, AnOldHolderIsWatchedAndClearedByItsLabel) {
+TEST_P(TwoReleases, TheOthersHolderIsWatchedAndClearedByItsLabel) {
     const std::string permit = lock_of("semaphore", "a") + " permits=2";
     theirs.take(permit);
     ours.take(permit);
@@ -431,7 +421,7 @@ TEST_P(NewFeatures, AnOldHolderIsWatchedAndClearedByItsLabel) {
     EXPECT_FALSE(theirs.try_take(permit));
 }
 
-TEST_P(NewFeatures, TheOldReleaseCountsAWeightAndWaitsBehindAHeavyWaiter) {
+TEST_P(TwoReleases, TheOtherCountsAWeightAndWaitsBehindAHeavyWaiter) {
     if (form == Form::quorum) GTEST_SKIP() << "a quorum refuses weights";
     const std::string light = lock_of("semaphore", "a") + " permits=4";
     const std::string heavy = lock_of("weighted", "a") + " permits=4 weight=3";
@@ -451,25 +441,20 @@ TEST_P(NewFeatures, TheOldReleaseCountsAWeightAndWaitsBehindAHeavyWaiter) {
     theirs.take(light);
 }
 
-TEST_P(NewFeatures, TheOldReleaseFindsAResizedSemaphoreBusyAtWorst) {
+TEST_P(TwoReleases, AResizedSemaphoreAdmitsEachByItsOwnCount) {
     const std::string before = lock_of("semaphore", "a") + " permits=2";
     const std::string after = lock_of("semaphore", "a") + " permits=3 resizable=1";
-    const auto alone = ours.take(after);
+    const auto first = ours.take(after);
+    theirs.take(before);
     EXPECT_FALSE(theirs.try_take(before));
-    const auto waiter = theirs.ask(before);
-    alone.release();
-    EXPECT_NE(waiter.outcome(), 0U);
-
-    const auto beside = ours.take(after);
     const auto third = ours.take(after);
     EXPECT_FALSE(ours.try_take(after));
     third.release();
-    EXPECT_FALSE(theirs.try_take(before));
-    beside.release();
+    first.release();
     theirs.take(before);
 }
 
-TEST_P(NewFeatures, TheOldReleaseSharesWithADowngradedWriterAndWaitsOutATransfer) {
+TEST_P(TwoReleases, TheOtherSharesWithADowngradedWriterAndWaitsOutATransfer) {
     const auto reader = ours.take(lock_of("downgraded", "a"));
     theirs.take(lock_of("reader", "a")).release();
     EXPECT_FALSE(theirs.try_take(lock_of("writer", "a")));
@@ -481,6 +466,30 @@ TEST_P(NewFeatures, TheOldReleaseSharesWithADowngradedWriterAndWaitsOutATransfer
     EXPECT_TRUE(waiter.is_waiting());
     adopted.release();
     EXPECT_GT(waiter.outcome(), adopted.outcome());
+}
+
+// Release 1.1 knows no grace. It has let go again, so only the token counter shows its turn.
+TEST(Restart, ALockThatRelease1_1WasGrantedMeanwhileIsNotTakenBack) {
+    Server server;
+    Puppet old{Release::v1_1, Form::plain, {server.url()}};
+    const Leash leash;
+    const Lease lease = Client{server.url(), leash.on({})}.mutex("a", renewed(10min)).acquire();
+    leash.pull();
+    server.restart();
+    old.take(lock_of("mutex", "a")).release();
+    leash.let_go();
+    EXPECT_TRUE(eventually([&] { return !lease.held(); }));
+    EXPECT_TRUE(server.lock_keys().empty());
+}
+
+TEST(Restart, ALockThatWasTakenBackIsBusyToRelease1_1) {
+    Server server;
+    const Lease lease = Client{server.url()}.mutex("a", renewed(10min)).acquire();
+    server.restart();
+    ASSERT_TRUE(eventually([&] { return !server.lock_keys().empty(); }));
+    Puppet old{Release::v1_1, Form::plain, {server.url()}};
+    EXPECT_FALSE(old.try_take(lock_of("mutex", "a")));
+    EXPECT_TRUE(lease.held());
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ std::vector<std::string> command_line(Release release, Form form, std::vector<st
 
 }  // namespace
 
-std::string to_string(Release release) { return release == Release::today ? "today" : "1_0"; }
+std::string to_string(Release release) { return release == Release::today ? "today" : "1_1"; }
 
 std::string to_string(Form form) { return form == Form::plain ? "plain" : "quorum"; }
 

@@ -9,7 +9,7 @@
 
 namespace redlock::test {
 
-enum class Release { v1_0, today };
+enum class Release { v1_1, today };
 /// `Client{url}`, or `Client::quorum(urls)`.
 enum class Form { plain, quorum };
 

@@ -1,10 +1,10 @@
-// The program behind `Puppet`. It is built twice: on release 1.0, and on today's code.
+// The program behind `Puppet`. It is built twice: on release 1.1, and on today's code.
 //
 // usage: compat_puppet_RELEASE plain URL | quorum URL...
 //
 // Each line of input is an order, such as `ask kind=mutex name=a wait=100`, and gets one line in
 // answer. A new order goes in `orders`, a new kind in `with_lock`, and a new option in
-// `lock_options`. What release 1.0 lacks goes inside `#ifndef REDLOCK_RELEASE_1_0`.
+// `lock_options`.
 
 #include <deque>
 #include <fstream>
@@ -76,10 +76,8 @@ LockOptions lock_options(const Fields& fields) {
     // No test lasts this long, so a lock that comes free was released.
     options.lease = 10min;
     options.fair = fields.number("fair") != 0;
-#ifndef REDLOCK_RELEASE_1_0
     options.resizable = fields.number("resizable") != 0;
     if (fields.number("note") != 0) options.note = "a note that ends in seat=0";
-#endif
     return options;
 }
 
@@ -97,7 +95,6 @@ bool with_lock(const State& state, const Fields& fields,
         return lease.token() != 0;
     };
 
-#ifndef REDLOCK_RELEASE_1_0
     const auto succeeded = [&](const Lease& lease) {
         section(lease.token());
         return true;
@@ -111,7 +108,6 @@ bool with_lock(const State& state, const Fields& fields,
     }
     if (kind == "adopted")
         return succeeded(client.mutex(name, options).adopt(fields.text("claim")));
-#endif
     if (kind == "mutex") return leased(client.mutex(name, options));
     if (kind == "writer") return leased(client.shared_mutex(name, options));
     if (kind == "reader") return leased(client.shared_mutex(name, options).readers());
@@ -126,7 +122,6 @@ bool with_lock(const State& state, const Fields& fields,
         return leased(client.striped_mutex(stem, 1000, options).at("item"));
     }
     const milliseconds period{fields.number("period", 100)};
-#ifndef REDLOCK_RELEASE_1_0
     const auto attempted = [&](const auto& job) {
         Lease run = job.try_acquire_for(wait);
         if (run) section(run.token());
@@ -137,7 +132,6 @@ bool with_lock(const State& state, const Fields& fields,
     if (kind == "period" && fields.number("abandon") != 0) {
         return attempted(client.once_per_period(name, period, OnCrash::skip, options));
     }
-#endif
     if (kind == "period")
         return leased(client.once_per_period(name, period, OnCrash::retry, options));
     if (kind != "recursive") throw std::invalid_argument{"there is no kind " + kind};
@@ -229,7 +223,6 @@ std::string inspect(State& state, const Fields& fields) {
     return text.str();
 }
 
-#ifndef REDLOCK_RELEASE_1_0
 std::string transfer(State& state, const Fields& fields) {
     return state.client.mutex(fields.text("name"), lock_options(fields)).acquire().transfer();
 }
@@ -252,7 +245,6 @@ std::string force_holder(State& state, const Fields& fields) {
                ? "yes"
                : "no";
 }
-#endif
 
 std::string force_release(State& state, const Fields& fields) {
     return state.client.force_release(fields.text("name")) ? "yes" : "no";
@@ -266,11 +258,9 @@ const std::map<std::string, std::string (*)(State&, const Fields&)> orders{
     {"release", release},
     {"inspect", inspect},
     {"force_release", force_release},
-#ifndef REDLOCK_RELEASE_1_0
     {"transfer", transfer},
     {"watch", watch},
     {"force_holder", force_holder},
-#endif
 };
 
 Client connect(const std::string& form, const std::vector<std::string>& urls) {

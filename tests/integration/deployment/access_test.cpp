@@ -117,7 +117,7 @@ TEST(DisabledCommand, EvalServesInPlaceOfEvalsha) {
         redis->server(0).command({"CONFIG", "RESETSTAT"});
         for (int i = 0; i < 10; ++i) EXPECT_TRUE(lease.extend(60s));
         if (Server::is_6_0()) continue;  // It does not count errors.
-        EXPECT_EQ(redis->server(0).info("total_error_replies"), "1");
+        EXPECT_EQ(redis->server(0).info("total_error_replies"), "0");
     }
 }
 

@@ -5,7 +5,10 @@ namespace {
 
 class Failover : public testing::TestWithParam<Topology> {
 protected:
-    Failover() { redis.reset(); }
+    Failover() {
+        redis.reset();
+        take(redis.client(patient()).mutex("job"));  // An earlier test may have left a grace.
+    }
 
     Server& master() const { return *redis.owners(job_key).at(0); }
     void isolate_master() { redis.isolate(redis.index_of(master())); }
@@ -51,24 +54,14 @@ TEST_P(Failover, ContendersStayApartAndPromptThroughAPlannedOne) {
     EXPECT_TRUE(contention.progresses());
 }
 
-TEST_P(Failover, WithoutMinReplicasALockCanBeLostButTokensRise) {
-    isolate_master();
-    const auto first = take(redis.client(patient()).mutex("job", fixed(30s)));
-    cut_off_holder(redis);
-    master().kill();
-    redis.failover(job_key);
-    const auto second = take(redis.client(patient()).mutex("job"));
-    EXPECT_TRUE(first.held());
-    EXPECT_GT(second.token(), first.token());
-    redis.heal();
-}
-
 TEST_P(Failover, WithMinReplicasAGrantSurvives) {
     const auto lease = take(careful_client().mutex("job", fixed(30s)));
     EXPECT_EQ(redis.replica(job_key).lock_keys(), std::vector{job_key});
     master().kill();
     redis.failover(job_key);
-    EXPECT_FALSE(careful_client().mutex("job").try_acquire_for(1s).held());
+    const auto rival = careful_client().mutex("job");
+    EXPECT_TRUE(
+        eventually([&] { return error_of([&] { EXPECT_FALSE(is_free(rival)); }) == Errc{}; }));
 }
 
 TEST_P(Failover, WithMinReplicasAGrantWaitsForTheReplica) {

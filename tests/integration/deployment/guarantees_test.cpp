@@ -8,13 +8,6 @@ namespace {
 /// Longer than the lease, and shorter than the timeouts between servers.
 constexpr auto step = 40s;
 
-void evict_everything(const Server& server, const std::string& policy) {
-    server.command({"CONFIG", "SET", "maxmemory-policy", policy});
-    server.command({"CONFIG", "SET", "maxmemory", "1"});
-    wait_for("the eviction", [&] { return server.lock_keys().empty(); });
-    server.command({"CONFIG", "SET", "maxmemory", "0"});
-}
-
 /// Servers of the test's own, and a first holder of "job" whose lease is not renewed.
 class Fault : public testing::TestWithParam<Topology> {
 protected:
@@ -69,11 +62,28 @@ TEST_P(AnyFault, CrashOfEveryOwnerGrantsNothing) {
     EXPECT_EQ(error_of([&] { is_free(job()); }), Errc::unavailable);
 }
 
-TEST_P(AnyFault, RestartEmptyAdmitsASecondHolderInTokenOrder) {
+// Each takes two faults: the holder is cut off through the whole of a restart's grace.
+TEST_P(AnyFault, RestartWithoutTheHolderKeepsTokenOrder) {
     start_and_hold();
     cut_off_holder(*redis);
     for (auto* owner : owners) owner->restart();
-    expect_two_holders_in_token_order();
+    if (GetParam() == Topology::single || GetParam() == Topology::quorum) {
+        return expect_two_holders_in_token_order();
+    }
+    EXPECT_GT(take(job()).token(), first.token());
+}
+
+TEST_P(AnyFault, RestartWithoutTheHolderKeepsExclusionUnderAGraceAsLongAsItsLease) {
+    options.grace = 8s;
+    start();
+    first = take(job(fixed(options.grace)));
+    for (const auto* owner : owners) owner->save();
+    cut_off_holder(*redis);
+    for (auto* owner : owners) owner->restart();
+    redis->erase(job_key);
+    const auto second = take(job());
+    EXPECT_FALSE(first.held());
+    EXPECT_GT(second.token(), first.token());
 }
 
 TEST_P(AnyFault, RestartWithEveryWriteSyncedKeepsTheHolder) {
@@ -118,15 +128,6 @@ TEST_P(AnyFault, ClockStepBackWithLossOfDataBreaksTokenOrder) {
     EXPECT_LT(take(job()).token(), first.token());
 }
 
-TEST_P(AnyFault, EvictionAdmitsASecondHolderInTokenOrder) {
-    start();
-    for (const std::string policy : {"volatile-lru", "allkeys-lru"}) {
-        first = take(job(fixed(30s)));
-        for (const auto* owner : owners) evict_everything(*owner, policy);
-        expect_two_holders_in_token_order();
-    }
-}
-
 REDLOCK_INSTANTIATE(AnyFault, testing::Values(Topology::single, Topology::quorum,
                                               Topology::sentinel, Topology::cluster));
 
@@ -151,7 +152,7 @@ TEST_P(QuorumFault, RestartOfAMajorityKeepsTheHolderOnlyUnderTheGuard) {
     expect_two_holders_in_token_order();
 }
 
-TEST_P(QuorumFault, RestartOfAllWithinOneGuardAdmitsASecondHolderInTokenOrder) {
+TEST_P(QuorumFault, RestartOfAllWithoutTheHolderAdmitsASecondHolderInTokenOrder) {
     options.restart_guard = 30s;
     start_and_hold();
     cut_off_holder(*redis);
@@ -174,10 +175,10 @@ TEST_P(QuorumFault, PartitionIntoChangingMajoritiesKeepsTokenOrderThoughClocksDi
     }
 }
 
-TEST_P(QuorumFault, ClockStepAndEvictionOnAMinorityKeepTheHolder) {
+TEST_P(QuorumFault, ClockStepAndLossOfKeysOnAMinorityKeepTheHolder) {
     start_and_hold();
     owners[0]->set_clock(step);
-    evict_everything(*owners[1], "allkeys-lru");
+    owners[1]->command({"FLUSHALL"});
     expect_one_holder();
 }
 
@@ -211,25 +212,6 @@ TEST_P(ReplicatedFault, CrashOfTheMasterKeepsAReplicatedLease) {
     EXPECT_GT(take(job()).token(), first.token());
 }
 
-TEST_P(ReplicatedFault, RestartOfTheMasterEmptyLosesAConfirmedLockToo) {
-    options.min_replicas = 1;
-    start_and_hold();
-    cut_off_holder(*redis);
-    owners[0]->restart();
-    expect_two_holders_in_token_order();
-}
-
-TEST_P(ReplicatedFault, PartitionOfTheMasterAdmitsASecondHolderInTokenOrder) {
-    start();
-    redis->isolate(redis->index_of(*owners[0]));
-    first = take(job(fixed(30s)));
-    cut_off_holder(*redis);
-    redis->failover(job_key);
-    // The second client is on the other side of the partition.
-    redis->proxy(redis->index_of(*owners[0])).refuse();
-    expect_two_holders_in_token_order();
-}
-
 TEST_P(ReplicatedFault, FailoverToASlowClockBreaksTokenOrderUnlessTheGrantWasConfirmed) {
     start();
     redis->replica(job_key).set_clock(-step);
@@ -238,6 +220,7 @@ TEST_P(ReplicatedFault, FailoverToASlowClockBreaksTokenOrderUnlessTheGrantWasCon
     redis->await_replication(job_key);
     redis->isolate(redis->index_of(*owners[0]));
     options.min_replicas = 0;
+    // Its client ends, or that would raise the new master's counter as it repeated the release.
     const auto unconfirmed = take(job()).token();
     owners[0]->kill();
     redis->failover(job_key);

@@ -75,16 +75,15 @@ TEST_F(Sentinel, OneThatJoinsLaterTakesOverFromAllThoseOfTheUrl) {
     EXPECT_TRUE(moves_to(client, first_replica));
 }
 
-TEST_F(Sentinel, AFrozenOneIsNotWaitedForAtEachTurn) {
-    Proxy frozen{redis->sentinel(0).port()};
-    frozen.hold(Flow::both);
-    const Proxy second{redis->sentinel(1).port()};
-    const Client client{"redis+sentinel://" + frozen.address() + "," + second.address() + "/main"};
-    take(client.mutex("job"));
-    // With the master away, the client asks one sentinel after another, over two connections each.
-    first_master.kill();
-    ASSERT_TRUE(eventually([&] { return second.accepted() >= 6; }));
-    EXPECT_EQ(frozen.accepted(), 1U);
+TEST_F(Sentinel, AFrozenOneIsNotWaitedFor) {
+    redis->sentinel(0).freeze();
+    auto options = patient();
+    options.connect_timeout = options.command_timeout = 10min;
+    const Client client{url, options};
+    EXPECT_TRUE(moves_to(client, first_master));
+    redis->isolate(0);
+    redis->failover(job_key);
+    EXPECT_TRUE(moves_to(client, first_replica));
 }
 
 TEST_F(Sentinel, AProvidersLateAnswerGoesToNoOtherServer) {

@@ -128,7 +128,9 @@ long long keys_left_by(std::size_t names, Topology topology) {
     return keys;
 }
 
-TEST(ManyNames, LeaveOneCounterOnAServer) { EXPECT_EQ(keys_left_by(100'000, Topology::single), 1); }
+TEST(ManyNames, LeaveOneCounterAndTheRecordOfItsLifeOnAServer) {
+    EXPECT_EQ(keys_left_by(100'000, Topology::single), 2);
+}
 
 TEST(ManyNames, LeaveAtMostOneCounterASlotOnACluster) {
     EXPECT_LE(keys_left_by(20'000, Topology::cluster), 16'384);

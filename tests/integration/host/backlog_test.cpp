@@ -23,7 +23,7 @@ protected:
             if (event.type == EventType::server_down) complaint = event.message;
             if (event.type != EventType::warning) health.push_back(event.type);
         };
-        context.on_reconnect = [] {};
+        context.has_stake = [] { return false; };
         ask(1, Purpose::other);
         runtime.pass(1ms);
         answer(SIZE_MAX);

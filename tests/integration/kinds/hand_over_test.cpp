@@ -135,12 +135,12 @@ private:
 };
 REDLOCK_TEST_ON(HandOver, Topology::single, Topology::cluster);
 
-TEST_P(HandOver, CostsTheWaiterNoCommandAndIsProlongedToTheWholeLease) {
+TEST_P(HandOver, CostsTheWaiterNoCommandAndGivesTheWholeLease) {
     for_each_way([&] {
         Contender waiter{bob, way, name, renewed(10min)};
         await_offers(1);
         if (attempts_after_release(waiter) > 0) return false;
-        EXPECT_TRUE(eventually([&] { return waiter.lease().valid_until() > Clock::now() + 9min; }));
+        EXPECT_GT(waiter.lease().valid_until(), Clock::now() + 9min);
         EXPECT_GT(time_left(), 9 * 60'000);
         waiter.release();
         EXPECT_TRUE(nothing_is_left());
@@ -307,17 +307,19 @@ protected:
 };
 REDLOCK_TEST_ON(HandOverFaults, Topology::single);
 
-TEST_P(HandOverFaults, TheLeaseCountsFromTheWaitersRequest) {
+TEST_P(HandOverFaults, TheWholeLeaseIsGivenAndCountsFromTheWaitersRequest) {
     for_each_way([&] {
         Contender waiter{carol, way, name};
         await_offers(1);
         proxy.hold(Flow::requests);
         const auto asked_by = Clock::now();
-        std::this_thread::sleep_for(200ms);
+        std::this_thread::sleep_for(50ms);
         holder->release();
         const bool handed = waiter.ends_within(500ms);
         if (handed) {
-            EXPECT_LT(waiter.lease().valid_until(), asked_by + 2500ms);
+            EXPECT_LT(waiter.lease().valid_until(), asked_by + 29'700ms);
+            EXPECT_GT(waiter.lease().valid_until(), asked_by + 29s);
+            EXPECT_GT(time_left(), 20'000);
         }
         proxy.pass();
         return handed;
@@ -369,20 +371,20 @@ TEST_P(HandOverFaults, AWaiterWhoseClientClosesPassesItsGrantOn) {
     });
 }
 
-TEST_P(HandOverFaults, AFrozenHeadKeepsTheLockOnlyForItsProvisionalLease) {
+TEST_P(HandOverFaults, AHeadThatHasBeenFrozenForASecondIsHandedNothing) {
     for_each_way([&] {
         const Contender head{carol, way, name, renewed(10min)};
         await_offers(1);
         Contender next{bob, way, name};
         await_offers(2);
         proxy.hold(Flow::both);
+        std::this_thread::sleep_for(1s);
         holder->release();
-        const auto left = time_left();
         EXPECT_TRUE(next.ends_within(soon));
         proxy.pass();
         EXPECT_FALSE(head.ends_within(100ms));
         next.release();
-        return left > 0 && left <= 2501;
+        return true;
     });
 }
 

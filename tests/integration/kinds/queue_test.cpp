@@ -302,8 +302,12 @@ protected:
         const auto cpu_before = std::clock();
         std::this_thread::sleep_for(length);
         EXPECT_LT(std::clock() - cpu_before, length.count() * CLOCKS_PER_SEC / 10);
-        const auto commands = log.take();
+        auto commands = log.take();
         const auto seconds = static_cast<std::size_t>((Clock::now() - start) / 1s);
+        const auto is_heartbeat = [](const std::string& each) { return contains(each, "}life"); };
+        const auto heartbeats = std::remove_if(commands.begin(), commands.end(), is_heartbeat);
+        EXPECT_LE(commands.end() - heartbeats, seconds + 1) << "only the holder has a heartbeat";
+        commands.erase(heartbeats, commands.end());
         if (commands.size() <= names * (seconds + 3)) return ::testing::AssertionSuccess();
         return ::testing::AssertionFailure() << ::testing::PrintToString(commands);
     }

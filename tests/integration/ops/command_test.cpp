@@ -341,7 +341,7 @@ TEST_F(Reports, AHolderWithoutATagIsClearedByItsOwnLabelAlone) {
 }
 
 TEST_F(Reports, DoctorFailsOnErrorsAlone) {
-    EXPECT_TRUE(ends(redlock({"doctor"}), 0, "mend: "));
+    EXPECT_TRUE(ends(redlock({"doctor", "--grace", "0s"}), 0, "mend: "));
     EXPECT_TRUE(ends(shell("$R doctor --json | jq -r '.[0] | .check + .severity'"), 0, "reachok"));
     const Port closed;
     EXPECT_TRUE(ends(redlock({"doctor", "--url", closed.address()}), 1, "error   reach"));

@@ -233,7 +233,13 @@ TEST(Doctor, FindsEvictionAndAFullServer) {
     server.command({"CONFIG", "SET", "maxmemory-policy", "volatile-lru"});
     EXPECT_TRUE(mentions(diagnosis(client), "warning eviction"));
     server.command({"CONFIG", "SET", "maxmemory", "1gb"});
-    EXPECT_TRUE(mentions(diagnosis(client), "error eviction"));
+    EXPECT_TRUE(mentions(diagnosis(client), "warning eviction"));
+    server.command({"SET", "cache", std::string(30 << 20, 'x')});
+    const auto limit = std::stoll(server.info("used_memory")) + (2 << 20);
+    server.command({"CONFIG", "SET", "maxmemory", std::to_string(limit)});
+    EXPECT_TRUE(mentions(diagnosis(client), "error eviction: it is nearly full"));
+    EXPECT_TRUE(
+        mentions(diagnosis(Client{server.url() + "?allow_eviction=true"}), "warning eviction"));
     server.command({"CONFIG", "SET", "maxmemory-policy", "noeviction"});
     server.command({"CONFIG", "SET", "maxmemory", "1"});
     EXPECT_TRUE(mentions(diagnosis(client), "out of memory"));
@@ -282,24 +288,31 @@ TEST(Doctor, AsksWhetherASilentPortSpeaksTlsOnlyIfTheUrlDoes) {
         eventually([&] { return contains(diagnosis(*client), "that the port speaks TLS"); }));
 }
 
-TEST(Doctor, WantsEveryWriteOnDiskUnlessAGuardedQuorumCoversRestarts) {
+TEST(Doctor, WantsEveryWriteOnDiskUnlessAGraceOrAGuardedQuorumCoversRestarts) {
     const Server server{{{"appendonly yes"}}};
-    EXPECT_TRUE(mentions(diagnosis(Client{server.url()}), "warning persistence"));
+    EXPECT_TRUE(mentions(diagnosis(Client{server.url()}), "ok persistence: holders have 5000 ms"));
+    const Client graceless{server.url() + "?grace=0"};
+    EXPECT_TRUE(mentions(diagnosis(graceless), "warning persistence"));
     server.command({"CONFIG", "SET", "appendfsync", "always"});
-    EXPECT_TRUE(mentions(diagnosis(Client{server.url()}), "ok persistence"));
+    EXPECT_TRUE(mentions(diagnosis(graceless), "ok persistence: it syncs every write"));
     server.command({"CONFIG", "SET", "no-appendfsync-on-rewrite", "yes"});
-    EXPECT_TRUE(mentions(diagnosis(Client{server.url()}), "-> set no-appendfsync-on-rewrite no"));
+    EXPECT_TRUE(mentions(diagnosis(graceless), "-> set no-appendfsync-on-rewrite no"));
+    EXPECT_FALSE(mentions(diagnosis(Client{server.url()}), "forgets no lock"));
 
     Deployment& quorum = Deployment::shared(Topology::quorum);
-    EXPECT_TRUE(mentions(diagnosis(quorum.client()), "warning persistence"));
-    EXPECT_FALSE(mentions(diagnosis(quorum.client(ClientOptions{})), "warning persistence"));
+    ClientOptions options;
+    options.grace = {};
+    EXPECT_FALSE(mentions(diagnosis(quorum.client(options)), "warning persistence"));
+    options.restart_guard = {};
+    EXPECT_TRUE(mentions(diagnosis(quorum.client(options)), "warning persistence"));
 }
 
 TEST(Doctor, ComparesReplicasWithMinReplicas) {
     Deployment& sentinel = Deployment::shared(Topology::sentinel);
     sentinel.reset();
     ClientOptions options;
-    for (const char* expected : {"warning replicas", "ok replicas", "error replicas"}) {
+    for (const char* expected :
+         {"ok replicas", "so no grant counts while one is away", "error replicas"}) {
         EXPECT_TRUE(mentions(diagnosis(sentinel.client(options)), expected));
         ++options.min_replicas;
     }

@@ -324,9 +324,10 @@ TEST_F(OneServer, AFreeLockCostsOneCommandToTakeAndOneToRelease) {
         SCOPED_TRACE(to_string(kind));
         CommandLog log{servers.server(0)};
         auto hold = mine(kind).take();
-        EXPECT_EQ(log.take_count(), 1U);
+        // A heartbeat may fall in between, and names no lock.
+        EXPECT_EQ(log.take_count(name), 1U);
         hold.release();
-        EXPECT_EQ(log.take_count(), 1U);
+        EXPECT_EQ(log.take_count(name), 1U);
     }
 }
 

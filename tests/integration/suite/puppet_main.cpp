@@ -63,6 +63,8 @@ T next() {
 
 Client connect() {
     ClientOptions options;
+    // A login means the least ACL, whose warning would be printed among the answers.
+    if (urls.front().find('@') != std::string::npos) options.observer = [](const Event&) {};
     options.restart_guard = {};
     options.connect_timeout = options.command_timeout = promptly;
     return urls.size() == 1 ? Client{urls.front(), options} : Client::quorum(urls, options);

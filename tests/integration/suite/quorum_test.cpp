@@ -98,7 +98,9 @@ TEST_F(Quorum, WhatIsKeptForFrozenServersDoesNotGrowWithTheWork) {
             for (int round = 0; round < 100; ++round) lock.take();
         });
     };
-    work();  // This fills the backlog of a failing server.
+    // This fills the backlog of a failing server, and the commands that wait for its check.
+    work();
+    work();
     const auto before = heap();
     work();
     // Keeping the commands for the two would take 11 MB more.
@@ -214,8 +216,10 @@ TEST_F(Quorum, RefillKeepsAHoldThroughRestartsOfEveryServer) {
         const auto counter = server.command({"GET", "lock:~redlock~{3560}token"}).text;
         EXPECT_GE(std::stoull("0" + counter), holds.front().token());
     }
+    EXPECT_TRUE(other.mutex(name + "after the grace").acquire().held());
     for (const auto& hold : holds) EXPECT_TRUE(hold);
-    for (const auto kind : kinds()) EXPECT_TRUE(is_busy(kind)) << to_string(kind);
+    for (const auto kind : kinds())
+        EXPECT_EQ(theirs(kind).try_for(50ms).token(), 0U) << to_string(kind);
 }
 
 TEST_F(Quorum, RefillsAPermitWhoseCountIsBelowTheNumberOut) {
@@ -319,20 +323,28 @@ TEST(RestartGuard, KeepsAServerThatForgotAHolderFromElectingAnother) {
     wait_for("the servers to age", [&] {
         return std::stoi(servers->server(4).info("uptime_in_seconds")) > guard.count() + 1;
     });
-    // The holder cannot reach the last two servers, and so cannot refill the third.
+    // The holder cannot reach the last two servers, and so cannot refill the third. Without a grace
+    // it does not reclaim either.
+    const auto without_grace = [](ClientOptions options) {
+        options.grace = 0s;
+        return options;
+    };
     auto urls = servers->urls();
     const Port closed[2];
     urls[3] = closed[0].address();
     urls[4] = closed[1].address();
-    const auto holder =
-        Client::quorum(urls, guarded_for(guard)).mutex("job", fixed(guard)).acquire();
+    const auto holder = Client::quorum(urls, without_grace(guarded_for(guard)))
+                            .mutex("job", fixed(guard))
+                            .acquire();
     servers->server(2).restart();
 
-    auto unguarded = servers->client(patient()).mutex("job").try_acquire_for(promptly);
+    auto unguarded =
+        servers->client(without_grace(patient())).mutex("job").try_acquire_for(promptly);
     EXPECT_TRUE(holder && unguarded) << "without the guard there are two holders";
     unguarded.release();
 
-    const auto guarded = servers->client(guarded_for(guard)).mutex("job", fixed(guard)).acquire();
+    const auto guarded =
+        servers->client(without_grace(guarded_for(guard))).mutex("job", fixed(guard)).acquire();
     EXPECT_FALSE(holder);
     EXPECT_GT(guarded.token(), holder.token());
 }

@@ -149,11 +149,16 @@ TEST_F(OneServer, ADowngradeOfALostHoldThrowsAndTakesNothing) {
     EXPECT_TRUE(fails_with(Errc::lost, [&] { (void)table.downgrade(Lease{}); }));
 }
 
-TEST_F(OneServer, AnAsynchronousDowngradeOfALostHoldIsEmpty) {
+TEST_F(OneServer, AnAsynchronousDowngradeOfALostHoldFailsAsABlockingOneDoes) {
     const auto table = client.shared_mutex(name, renewed(1h));
     Lease writer = table.acquire();
-    other.force_release(name);
-    EXPECT_EQ(start_acquiring(table.downgrading(std::move(writer))).get().token(), 0U);
+    servers.erase("lock:" + name);
+    std::promise<std::error_code> error;
+    const auto pending =
+        table.downgrading(std::move(writer)).async_acquire(promptly, [&](AcquireResult result) {
+            error.set_value(result.error());
+        });
+    EXPECT_EQ(error.get_future().get(), Errc::lost);
 }
 
 TEST_F(OneServer, ADowngradeLeavesAWrongLeaseAsItWas) {

@@ -17,5 +17,6 @@ endfunction()
 
 foreach(deployment single quorum sentinel cluster)
     redlock_add_fault_run(${deployment} ${deployment})
+    redlock_add_fault_run(${deployment}_unpaused --unpaused ${deployment})
 endforeach()
 redlock_add_fault_run(loses_updates_without_fencing --no-fencing single)

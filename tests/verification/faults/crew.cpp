@@ -13,12 +13,12 @@ constexpr auto long_patience = 3 * test::patience;
 
 }  // namespace
 
-Crew::Crew(std::vector<std::string> urls, std::string history_path, unsigned seed, bool fenced)
+Crew::Crew(std::vector<std::string> urls, std::string history_path, unsigned seed, Trial trial)
     : urls_{std::move(urls)},
       history_path_{std::move(history_path)},
       history_{history_path_},
       next_seed_{seed * 1'000},
-      fenced_{fenced} {
+      trial_{trial} {
     for (int number = 0; number < worker_count; ++number) start(number);
 }
 
@@ -27,7 +27,7 @@ void Crew::start(int number) {
         std::filesystem::read_symlink("/proc/self/exe").replace_filename("faults_worker");
     std::vector<std::string> command{
         program,       std::to_string(number), std::to_string(next_seed_++),
-        history_path_, store_.socket_path(),   fenced_ ? "fenced" : "unfenced"};
+        history_path_, store_.socket_path(),   to_string(trial_)};
     command.insert(command.end(), urls_.begin(), urls_.end());
     // Whatever it prints, such as a sanitizer's report, lands in the history and fails the run.
     test::ProcessOptions options;

@@ -16,9 +16,12 @@ namespace {
 using test::Topology;
 
 constexpr const char* usage =
-    "usage: tests/verification/faults/run [--seed N] [--seconds N] [--no-fencing] [DEPLOYMENT...]\n"
+    "usage: tests/verification/faults/run [--seed N] [--seconds N] [--no-fencing | --unpaused] "
+    "[DEPLOYMENT...]\n"
     "A deployment is single, quorum, sentinel or cluster; the default is all four in turn.\n"
-    "With --no-fencing the store ignores tokens, and a run passes only if it loses updates.\n";
+    "With --no-fencing the store ignores tokens, and a run passes only if it loses updates.\n"
+    "With --unpaused it ignores them too, but options are the defaults, no worker is held up,\n"
+    "and no update may be lost.\n";
 
 constexpr std::array all_topologies{Topology::single, Topology::quorum, Topology::sentinel,
                                     Topology::cluster};
@@ -26,7 +29,7 @@ constexpr std::array all_topologies{Topology::single, Topology::quorum, Topology
 struct Settings {
     unsigned seed = std::random_device{}() % 1'000'000;
     std::chrono::seconds length{10};
-    bool fenced = true;
+    Trial trial = Trial::fenced;
     std::vector<Topology> topologies{};
 };
 
@@ -56,7 +59,9 @@ Settings parse_settings(const std::vector<std::string>& arguments) {
         } else if (word == "--seconds") {
             settings.length = std::chrono::seconds{number()};
         } else if (word == "--no-fencing") {
-            settings.fenced = false;
+            settings.trial = Trial::unfenced;
+        } else if (word == "--unpaused") {
+            settings.trial = Trial::unpaused;
         } else {
             settings.topologies.push_back(parse_topology(word));
         }
@@ -73,11 +78,11 @@ void make_history(Topology topology, const Settings& settings, const std::string
     test::DeploymentOptions options;
     options.proxied = true;
     const auto deployment = test::Deployment::start(topology, options);
-    Crew crew{deployment->urls(), path, settings.seed, settings.fenced};
+    Crew crew{deployment->urls(), path, settings.seed, settings.trial};
 
-    run_schedule(*deployment, crew, history, settings.seed, settings.length);
+    run_schedule(*deployment, crew, history, settings.seed, settings.length, settings.trial);
     crew.finish();
-    if (!test::eventually([&] { return deployment->lock_keys().empty(); })) {
+    if (!test::eventually([&] { return deployment->lock_keys().empty(); }, 2 * test::patience)) {
         for (const auto& key : deployment->lock_keys()) history.add("left", key);
     }
 }
@@ -99,7 +104,7 @@ void print(const History& history, const Verdict& verdict) {
 }
 
 bool passes(Topology topology, const Settings& settings) {
-    const auto name = to_string(topology) + (settings.fenced ? "" : "-unfenced");
+    const auto name = to_string(topology) + '-' + to_string(settings.trial);
     // Two runs that shared a history would each see the other's leases as overlaps.
     const std::string path = std::filesystem::absolute(name + "-" + std::to_string(settings.seed) +
                                                        "-" + std::to_string(getpid()) + ".history");
@@ -110,7 +115,8 @@ bool passes(Topology topology, const Settings& settings) {
         const auto verdict =
             check(history, worker_count, std::chrono::microseconds{lease_length}.count());
         print(history, verdict);
-        if (verdict.violations.empty() && (verdict.lost_updates == 0) == settings.fenced) {
+        if (verdict.violations.empty() &&
+            (verdict.lost_updates > 0) == (settings.trial == Trial::unfenced)) {
             std::filesystem::remove(path);
             std::cout << "  passed\n";
             return true;

@@ -22,7 +22,7 @@ struct Fault {
     const char* name;
     /// Makes the fault, and heals it.
     std::function<void()> run;
-    /// Whether the guarantees allow two holders afterwards.
+    /// Whether it can give two holders, together with a fault of a worker.
     bool forgets = false;
 };
 
@@ -45,7 +45,8 @@ std::vector<Fault> worker_faults(Crew& crew, Dice& dice) {
 
 class ServerFaults {
 public:
-    ServerFaults(Deployment& deployment, Dice& dice) : deployment_{deployment}, dice_{dice} {}
+    ServerFaults(Deployment& deployment, const Crew& crew, Dice& dice)
+        : deployment_{deployment}, crew_{crew}, dice_{dice} {}
 
     std::vector<Fault> all() {
         std::vector<Fault> faults{
@@ -71,6 +72,25 @@ public:
         if (is(Topology::sentinel))
             faults.push_back({"kill_sentinel", [this] { kill_sentinel(); }});
         if (is(Topology::cluster)) faults.push_back({"reshard", [this] { reshard(); }});
+        return faults;
+    }
+
+    /// Those that make a server forget, and partitions. None excuses an overlap.
+    std::vector<Fault> for_recovery() {
+        std::vector<Fault> faults{{"partition_worker", [this] { partition_worker(); }}};
+        const auto add = [&](const char* name, const std::function<void()>& run) {
+            faults.push_back({name, [this, run] {
+                                  await_grants();
+                                  run();
+                              }});
+        };
+        add("restart", [this] { restart(owners_of_a_lock()); });
+        add("restart_from_snapshot", [this] { restart_from_snapshot(owners_of_a_lock()); });
+        if (is(Topology::quorum)) add("restart_minority", [this] { restart({0, 1}); });
+        if (is(Topology::sentinel) || is(Topology::cluster)) {
+            add("crash_failover", [this] { crash_failover(); });
+            add("split_brain", [this] { split_brain(); });
+        }
         return faults;
     }
 
@@ -132,6 +152,32 @@ private:
         // Short, or the leases that the servers forgot would be over before they are back.
         std::this_thread::sleep_for(dice_.millis(0, 200));
         for (const auto index : indices) deployment_.server(index).restart();
+    }
+
+    Indices owners_of_a_lock() {
+        deployment_.settle();
+        Indices indices;
+        for (const auto* owner : deployment_.owners(some_key())) {
+            indices.push_back(deployment_.index_of(*owner));
+        }
+        return indices;
+    }
+
+    void restart_from_snapshot(const Indices& indices) {
+        for (const auto index : indices) deployment_.server(index).save();
+        linger(dice_);
+        restart(indices);
+        for (const auto index : indices) deployment_.server(index).discard_snapshot();
+    }
+
+    // A fault within the grace of the last one would find few locks held.
+    void await_grants() const {
+        for (const std::string name : lock_names) {
+            const auto before = crew_.value(name);
+            test::wait_for(
+                "the workers to go on", [&] { return crew_.value(name) > before + 1; },
+                3 * test::patience);
+        }
     }
 
     // The guard does not cover a set whose servers are all young, so the last one is left to age.
@@ -196,6 +242,7 @@ private:
     }
 
     Deployment& deployment_;
+    const Crew& crew_;
     Dice& dice_;
 };
 
@@ -219,15 +266,16 @@ void deal(std::vector<Fault> deck, Dice& dice, const Recorder& history,
 }  // namespace
 
 void run_schedule(Deployment& deployment, Crew& crew, const Recorder& history, unsigned seed,
-                  std::chrono::seconds length) {
+                  std::chrono::seconds length, Trial trial) {
     const auto end = std::chrono::steady_clock::now() + length;
     std::atomic<bool> abandoned{false};
     auto servers = std::async(std::launch::async, [&] {
         Dice dice{seed, 0};
-        ServerFaults faults{deployment, dice};
-        deal(faults.all(), dice, history, lease_length,
-             [&] { return abandoned || std::chrono::steady_clock::now() >= end; });
+        ServerFaults faults{deployment, crew, dice};
+        deal(trial == Trial::unpaused ? faults.for_recovery() : faults.all(), dice, history,
+             lease_length, [&] { return abandoned || std::chrono::steady_clock::now() >= end; });
     });
+    if (trial == Trial::unpaused) return servers.get();
     Dice dice{seed, 1};
     try {
         deal(worker_faults(crew, dice), dice, history, 3 * lease_length, [&] {

@@ -12,6 +12,6 @@ namespace redlock::faults {
 /// and one server or network fault may be under way together. All are healed on return.
 /// The seed fixes their order, targets and lengths, though not how the processes interleave.
 void run_schedule(test::Deployment& deployment, Crew& crew, const Recorder& history, unsigned seed,
-                  std::chrono::seconds length);
+                  std::chrono::seconds length, Trial trial);
 
 }  // namespace redlock::faults

@@ -1,6 +1,6 @@
 // A process that increments counters in a store, each under its lock, until its input ends.
 //
-//   faults_worker NUMBER SEED HISTORY STORE_SOCKET fenced|unfenced URL...
+//   faults_worker NUMBER SEED HISTORY STORE_SOCKET fenced|unfenced|unpaused URL...
 
 #include <arpa/inet.h>
 #include <malloc.h>
@@ -43,15 +43,15 @@ struct Shared {
     int number;
     Recorder history;
     std::string store_socket;
-    bool fenced;
+    Trial trial;
     Client client;
     LockPool pool;
     std::atomic<bool> stopping{false};
 };
 
-LockOptions lock_options(Wait wait = Wait::queue) {
+LockOptions lock_options(Trial trial, Wait wait = Wait::queue) {
     LockOptions options;
-    options.lease = lease_length;
+    if (trial != Trial::unpaused) options.lease = lease_length;
     options.wait = wait;
     options.max_retry_delay = 100ms;
     return options;
@@ -79,15 +79,18 @@ private:
         const Client& client = shared_.client;
         const auto wait = dice_.millis(0, 1'500);
         const std::string name = dice_.lock_name();
+        const LockOptions options = lock_options(shared_.trial);
         names_ = {name};
         switch (dice_.below(8)) {
-            case 0: return client.mutex(name, lock_options(Wait::backoff)).try_acquire_for(wait);
-            case 1: return client.shared_mutex(name, lock_options()).try_acquire_for(wait);
+            case 0:
+                return client.mutex(name, lock_options(shared_.trial, Wait::backoff))
+                    .try_acquire_for(wait);
+            case 1: return client.shared_mutex(name, options).try_acquire_for(wait);
             case 2: return shared_.pool.mutex(name).try_acquire_for(wait);
             case 3:
                 names_.assign(lock_names.begin(), lock_names.end());
-                return client.multi_mutex(names_, lock_options()).try_acquire_for(wait);
-            default: return client.mutex(name, lock_options()).try_acquire_for(wait);
+                return client.multi_mutex(names_, options).try_acquire_for(wait);
+            default: return client.mutex(name, options).try_acquire_for(wait);
         }
     }
 
@@ -101,27 +104,31 @@ private:
         record(lease);
     }
 
-    // It never asks held(): a worker can stall just after asking, so only the token protects.
+    // A worker that can stall never asks held(): it may stall just after, so only the token
+    // protects.
     void increment(const std::string& name, const Lease& lease) {
+        if (shared_.trial == Trial::unpaused && !lease.held()) return;
         const auto read = ask_store(name, lease, {});
         if (read.is_nil()) return;
         if (read.elements.at(1).integer != 0) kill(getpid(), SIGSTOP);
         work(lease);
+        if (shared_.trial == Trial::unpaused && !lease.held()) return;
         const auto value = read.elements.at(0).integer + 1;
         if (ask_store(name, lease, {std::to_string(value)}).is_nil()) return;
         shared_.history.add("write", shared_.number, name, value, now());
     }
 
-    // A few sections outlast the lease, so that faults meet renewals.
+    // A few sections outlast a short lease, so that faults meet renewals.
     void work(const Lease& lease) {
-        for (int steps = dice_.below(60) == 0 ? dice_.between(20, 80) : 1; steps > 0; --steps) {
+        const std::size_t odds = shared_.trial == Trial::unpaused ? 6 : 60;
+        for (int steps = dice_.below(odds) == 0 ? dice_.between(20, 80) : 1; steps > 0; --steps) {
             std::this_thread::sleep_for(dice_.millis(5, 30));
             record_validity(lease);
         }
     }
 
     test::Reply ask_store(const std::string& name, const Lease& lease, const Names& value) {
-        const auto token = shared_.fenced ? lease.token() : 0;
+        const auto token = shared_.trial == Trial::fenced ? lease.token() : 0;
         test::Command command{"EVAL", store_script, "3", name, pause_key, writers_key};
         command.push_back(std::to_string(token));
         command.push_back(std::to_string(shared_.number));
@@ -163,25 +170,30 @@ void record_usage(const Shared& shared) {
                        count_entries("/proc/self/task"), count_entries("/proc/self/fd"));
 }
 
-Client make_client(const Names& urls) {
+Client make_client(const Names& urls, Trial trial) {
     ClientOptions options;
-    options.restart_guard = lease_length;
-    options.command_timeout = 300ms;
+    options.observer = [](const Event&) {};  // Or a loss would be printed, which fails the run.
+    if (trial != Trial::unpaused) {
+        options.restart_guard = lease_length;
+        options.grace = 2 * lease_length;
+        options.command_timeout = 300ms;
+    }
     return urls.size() == 1 ? Client{urls.front(), options} : Client::quorum(urls, options);
 }
 
 void run(const Names& arguments) {
     const int number = std::stoi(arguments.at(0));
     const auto seed = static_cast<unsigned>(std::stoul(arguments.at(1)));
-    const bool fenced = arguments.at(4) == "fenced";
+    const auto trial = static_cast<Trial>(
+        std::find(trial_names.begin(), trial_names.end(), arguments.at(4)) - trial_names.begin());
     source.sin_family = AF_INET;
     inet_pton(AF_INET, source_address(number).c_str(), &source.sin_addr);
 
-    const Client client = make_client({arguments.begin() + 5, arguments.end()});
+    const Client client = make_client({arguments.begin() + 5, arguments.end()}, trial);
     PoolOptions pool;
     pool.idle_timeout = 200ms;
-    pool.lock = lock_options();
-    Shared shared{number, Recorder{arguments.at(2)}, arguments.at(3), fenced,
+    pool.lock = lock_options(trial);
+    Shared shared{number, Recorder{arguments.at(2)}, arguments.at(3), trial,
                   client, client.pool(pool)};
 
     // Two, so that leases are also handed on inside a process.

@@ -23,6 +23,17 @@ inline constexpr std::array<const char*, 2> lock_names{"apples", "pears"};
 /// Also the restart guard.
 inline constexpr std::chrono::milliseconds lease_length{1'000};
 
+/// What a run puts the locks through.
+enum class Trial {
+    fenced,    ///< Every fault, on short leases. The store checks tokens.
+    unfenced,  ///< The same with a store that does not, which must lose updates.
+    unpaused,  ///< Default options, no token checks, and workers that are never frozen or killed.
+};
+inline constexpr std::array<const char*, 3> trial_names{"fenced", "unfenced", "unpaused"};
+inline std::string to_string(Trial trial) {
+    return trial_names.at(static_cast<std::size_t>(trial));
+}
+
 /// Keys of the store. Setting the first stops the next worker that has read a value. The second
 /// is the set of workers that have written.
 inline constexpr const char* pause_key = "pause";

@@ -184,6 +184,9 @@ private:
         }
         if (!starts_with(name, "EVAL")) return "+OK\r\n";
 
+        if (contains(command[3].text + command[4].text, "}life")) {
+            return life_report(busy ? "second" : "first", busy ? 20 : 0);
+        }
         // A release that may hand over has four keys too, but fewer arguments.
         const bool acquires = command[2].text == "4" && command.items.size() >= 14;
         if (!acquires) return number(command[2].text == "2" ? token_ += 4 : 1);

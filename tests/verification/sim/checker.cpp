@@ -74,7 +74,7 @@ void Checker::check_succession(const Holding& newcomer) {
 
 void Checker::check_run(const Holding& newcomer) {
     const std::int64_t period = newcomer.lease->seat;
-    if (world_.now() < done_until_[period] && !excused()) {
+    if (world_.now() < done_until_[period] && !forgetful()) {
         world_.fail("period: ", newcomer.user, " runs period ", period, " again");
     }
     done_until_.erase(period);
@@ -107,9 +107,10 @@ void Checker::check_losses() {
     }
 }
 
-void Checker::excuse_until(Duration end) {
-    world_.note("holders may be forgotten until ", describe(end));
-    excused_until_ = std::max(excused_until_, end);
+void Checker::forget_until(Duration end, bool no_grace) {
+    world_.note("keys may be forgotten until ", describe(end));
+    forgetful_until_ = std::max(forgetful_until_, end);
+    if (no_grace) excused_until_ = forgetful_until_;
 }
 
 }  // namespace redlock::sim

@@ -67,9 +67,10 @@ public:
     /// For after each event.
     void check_losses();
 
-    /// Redis has forgotten its holders in a way that no lock survives. Their leases may last
-    /// until `end`, and so long neither overlaps nor the order of grants are judged.
-    void excuse_until(Duration end);
+    /// Redis has forgotten keys, which may have lasted until `end`. So long, a job may run again.
+    /// With `no_grace`, neither overlaps nor the order of grants are judged.
+    void forget_until(Duration end, bool no_grace);
+    bool forgetful() const { return world_.now() < forgetful_until_; }
     bool excused() const { return world_.now() < excused_until_; }
     const std::list<Holding>& holdings() const { return holdings_; }
 
@@ -84,6 +85,7 @@ private:
     std::map<std::string, std::uint64_t> highest_tokens_;  // Of exclusive grants, by key.
     std::map<std::int64_t, Duration> done_until_;          // By period.
     std::map<std::int64_t, const LeaseState*> last_runs_;  // Likewise. Only ever compared.
+    Duration forgetful_until_{};
     Duration excused_until_{};
 };
 

@@ -66,7 +66,7 @@ std::string lua_list(const std::vector<std::string>& words) {
 /// `{time, script, keys, arguments}`, for one of a few owners who contend for one name.
 std::string draw_call(World& world, std::size_t usual_kind, Duration time) {
     const std::size_t kind = world.one_in(4) ? world.below(5) : usual_kind;
-    const std::size_t operation = world.pick({0U, 0U, 0U, 1U, 2U, 3U, 3U, 4U, 5U});
+    const std::size_t operation = world.pick({0U, 0U, 0U, 1U, 2U, 3U, 3U, 4U, 5U, 6U});
     const std::string micros = std::to_string(time / 1us);
     const std::string seat = kind == 3 ? "seat=" + std::to_string(time / 10s)
                                        : world.pick({"-", "-", "pool", "seat=0", "seat=1"});
@@ -90,14 +90,17 @@ std::string draw_call(World& world, std::size_t usual_kind, Duration time) {
     std::vector<std::string> arguments = std::vector<std::vector<std::string>>{
         {owner, "wake:", lease, order, waiter, offer, rule, flag},
         {owner, rule, lease, "2"},
-        {owner, rule, micros, flag, lease},
+        {owner, rule, micros, flag},
         {owner, "wake:", rule, flag, client + ":2"},
         {owner, rule, "wake:", "1", client + ":3", client + ":2"},
-        {owner, "wake:", lease, other, rule}}[operation];
+        {owner, "wake:", lease, other, rule},
+        {owner, rule, lease, "2", micros, world.pick<std::string>({micros, "1", ""}),
+         world.pick({"used", "unused"})}}[operation];
     if (operation != 5 && world.one_in(3)) arguments.pop_back();
     std::vector<std::string> keys{"lock", "queue", "waiters", "counter"};
     if (operation == 2) keys = {"lock", "counter"};
-    return "{'" + micros + "','" + lock_scripts()[6 * kind + operation].name + "'," +
+    if (operation == 6) keys = {"lock", "counter", "reclaimed"};
+    return "{'" + micros + "','" + lock_scripts()[7 * kind + operation].name + "'," +
            lua_list(keys) + ',' + lua_list(arguments) + "},\n";
 }
 
@@ -117,6 +120,13 @@ std::string draw_program(std::uint64_t seed, Duration time, bool with_operator =
     for (int call = 0; call < 60; ++call) {
         time += world.up_to(world.pick({0ms, 300ms, 3000ms}));
         source += draw_call(world, seed % 5, time);
+        if (world.one_in(8)) {
+            source += "{'" + std::to_string(time / 1us) + "','life',{'life'}," +
+                      lua_list({"5000", "500", "2000", world.pick({"", "earlier"}), "a:1",
+                                world.pick({"no_info", "no_info recent uncached",
+                                            "no_info reclaiming forced"})}) +
+                      "},\n";
+        }
         if (!with_operator || !world.one_in(8)) continue;
         const std::string name = world.pick({"inspect", "inspect", "force_release", "probe"});
         source += "{'" + std::to_string(time / 1us) + "','" + name + "'," +

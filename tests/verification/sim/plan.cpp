@@ -9,7 +9,7 @@ using Theme = Plan::Theme;
 
 LockOptions draw_options(World& world, const Plan& plan) {
     LockOptions options;
-    options.lease = world.one_in(4) ? plan.lease / 2 : plan.lease;
+    options.lease = world.one_in(4) && !plan.only_restarts ? plan.lease / 2 : plan.lease;
     options.wait = world.pick({Wait::queue, Wait::queue, Wait::backoff, Wait::retry});
     options.retry_delay = plan.lease / 4;
     if (plan.theme == Theme::passing || plan.theme == Theme::pool) return options;
@@ -79,11 +79,20 @@ Plan::Plan(World& world, std::uint64_t seed)
     if (theme == Theme::hand_over) {
         servers = 1;
         clients = 3;
-        // Only a lease that is longer than a place is handed over in part.
         if (world.one_in(4)) lease = 3s;
     }
     weather.latency = world.pick({100us, 1000us, 8000us});
+    grace = world.pick({0ms, long_grace, long_grace});
+    denies_info = grace > 0ms && world.one_in(4);
     if (calm) return;
+    only_restarts = world.one_in(4);
+    if (only_restarts) {
+        grace = 1s;
+        lease = 3s;
+        skew = std::min<Duration>(skew, 50ms);
+        weather.clears_at = 2 * lease;
+        return;
+    }
     weather.clears_at = 2 * lease + world.up_to(1s);
     weather.longest_delay = world.pick({lease / 10, lease, 2 * lease});
     weather.delay_odds = world.pick({0U, 8U, 30U});

@@ -9,6 +9,9 @@ namespace redlock::sim {
 /// No extension or period is longer, and on a quorum no lease.
 inline constexpr Millis restart_guard = 1500ms;
 
+/// Longer than any lease or extension, so that it protects even a holder that is frozen.
+inline constexpr Millis long_grace = 3200ms;
+
 /// The setting of a run, drawn from its seed.
 struct Plan {
     enum class Theme {
@@ -52,6 +55,11 @@ struct Plan {
     OnCrash on_crash;
     /// The job of `Theme::period` is a `once_for`.
     bool once = false;
+    Millis grace{};
+    bool denies_info = false;
+    /// Servers restart, and nothing else fails. Leases are longer than the grace, and none may be
+    /// lost.
+    bool only_restarts = false;
     Weather weather{};
 };
 

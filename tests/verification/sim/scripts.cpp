@@ -1,5 +1,6 @@
 #include "verification/sim/scripts.hpp"
 
+#include "deployment/life_check.hpp"
 #include "io/text.hpp"
 #include "locks/kinds.hpp"
 
@@ -40,7 +41,10 @@ const std::vector<LockScript>& lock_scripts() {
             add(name + "_release", kind.release);
             add(name + "_places", kind.places);
             add(name + "_succeed", kind.succeed);
+            add(name + "_reclaim", kind.reclaim);
         }
+        static const LifeScript life{ClientOptions{}, 0};
+        add("life", *life.request({})->script());
         return scripts;
     }();
     return all;

@@ -4,8 +4,9 @@
 
 namespace redlock::sim {
 
-Server::Server(World& world, std::string name, Clock clock, Duration uptime)
+Server::Server(World& world, std::string name, Clock clock, Duration uptime, bool denies_info)
     : world_{world}, name_{std::move(name)}, clock_{clock}, started_{-uptime} {
+    if (!denies_info) store_.info = [this] { return info(); };
     store_.on_publish = [this](std::string_view channel, std::string_view message) {
         world_.note(name_, " publishes \"", message, "\" on ", channel);
         std::string wire;
@@ -39,7 +40,7 @@ Reply Server::run(Session& session, const Words& command) {
     const std::string_view name = command[0];
     if (name == "EVAL" || name == "EVALSHA") return evaluate(session, command);
     world_.note(name_, " runs for ", session.client, ": ", name);
-    if (name == "INFO") return text(info());
+    if (name == "INFO") return store_.run(command);
     if (name == "HELLO") {
         return array({text("mode"), text("standalone"), text("role"), text("master")});
     }
@@ -65,10 +66,13 @@ Reply Server::evaluate(const Session& session, const Words& command) {
     check_pace();
     Reply reply = known->program.run(store(), command);
     const auto first_argument = command.begin() + 3 + to_integer(command[2]).value();
+    const bool takes = contains(known->name, "acquire") || contains(known->name, "succeed") ||
+                       contains(known->name, "reclaim");
     const bool granted = reply.items.empty() ? reply.integer > 1 : reply[0].integer == 1;
     const bool offers = contains(known->name, "acquire") && command.end() - first_argument > 5 &&
                         to_integer(first_argument[5]).value_or(0) > 0;
-    if (session.given_up && (granted || offers)) world_.granted_late.emplace(*first_argument);
+    if (session.given_up && takes && (granted || offers))
+        world_.granted_late.emplace(*first_argument);
     if (world_.tracing()) {
         Reply arguments = array({});
         std::transform(first_argument, command.end(), std::back_inserter(arguments.items), text);
@@ -102,13 +106,13 @@ std::string Server::info() const {
 void Server::crash() {
     world_.note(name_, " crashes");
     up_ = false;
-    store_.clear();
+    store_.load(snapshot_);
     scripts_.clear();
     for (const auto& session : std::exchange(sessions_, {})) session->orphan();
 }
 
 void Server::start() {
-    world_.note(name_, " starts, empty");
+    world_.note(name_, " starts");
     up_ = true;
     started_ = world_.now();
 }

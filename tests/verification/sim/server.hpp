@@ -25,10 +25,10 @@ public:
     std::string channel;    ///< What it has subscribed to.
 };
 
-/// A Redis server without persistence, on a clock of its own.
+/// A Redis server on a clock of its own. It restarts empty, unless it has saved a snapshot.
 class Server {
 public:
-    Server(World& world, std::string name, Clock clock, Duration uptime);
+    Server(World& world, std::string name, Clock clock, Duration uptime, bool denies_info);
     Server(const Server&) = delete;
     Server& operator=(const Server&) = delete;
 
@@ -45,6 +45,7 @@ public:
     void serve(Session& session, std::string_view bytes);
 
     void flush_scripts() { scripts_.clear(); }
+    void save() { snapshot_.load(store()); }
     void crash();
     void start();
 
@@ -62,6 +63,7 @@ private:
     Duration window_ends_{};
     int calls_in_window_ = 0;
     Store store_;
+    Store snapshot_;
     std::set<const LockScript*> scripts_;
     std::vector<std::shared_ptr<Session>> sessions_;
 };

@@ -22,15 +22,20 @@ class Simulation {
 public:
     Simulation(std::uint64_t seed, std::ostream* trace) : world_{seed, trace}, plan_{world_, seed} {
         world_.note(plan_.servers, plan_.fresh ? " fresh" : " old", " servers, ", plan_.clients,
-                    " clients, lease ", describe(plan_.lease), ", permits ", plan_.permits,
+                    " clients, lease ", describe(plan_.lease), ", grace ", describe(plan_.grace),
+                    plan_.denies_info ? " without INFO" : "", ", permits ", plan_.permits,
                     ", faults until ", describe(plan_.weather.clears_at));
         while (servers_.size() < plan_.servers) {
             servers_.emplace_back(world_, 's' + std::to_string(servers_.size()),
-                                  draw_clock(plan_.skew), plan_.fresh ? 0s : 1h);
+                                  draw_clock(plan_.skew), plan_.fresh ? 0s : 1h, plan_.denies_info);
         }
         while (processes_.size() < plan_.clients) add_client();
         for (std::size_t faults = plan_.calm ? 0 : world_.below(6); faults > 0; --faults) {
             world_.at(world_.up_to(plan_.weather.clears_at), [this] { strike(); });
+        }
+        for (Server& server : servers_) {
+            if (world_.one_in(2)) continue;
+            world_.at(world_.up_to(plan_.weather.clears_at), [&server] { server.save(); });
         }
     }
 
@@ -62,6 +67,7 @@ private:
     void add_client() {
         ClientOptions options;
         options.restart_guard = restart_guard;
+        options.grace = plan_.grace;
         options.command_timeout = world_.pick({plan_.lease / 4, 1000ms});
         options.connect_timeout = 2 * options.command_timeout;
         const std::string name = 'c' + std::to_string(processes_.size());
@@ -90,6 +96,7 @@ private:
         Process& process = processes_[world_.below(processes_.size())];
         const std::size_t server = world_.below(servers_.size());
         const Duration duration = world_.up_to(2 * plan_.lease);
+        if (plan_.only_restarts) return restart_some();
         switch (world_.below(10)) {
             case 0: return process.crash();
             case 1:
@@ -105,6 +112,16 @@ private:
                 return;
             case 6: return servers_[server].flush_scripts();
             default: return restart(servers_[server], world_.one_in(2) ? 0s : duration);
+        }
+    }
+
+    /// One server or all, and briefly enough for the holders to outlast it.
+    void restart_some() {
+        if (world_.now() < next_restart_) return;
+        next_restart_ = world_.now() + 700ms;
+        const std::size_t first = world_.below(servers_.size());
+        for (std::size_t i = world_.one_in(2) ? 1 : servers_.size(); i-- > 0;) {
+            restart(servers_[(first + i) % servers_.size()], world_.up_to(100ms));
         }
     }
 
@@ -131,13 +148,16 @@ private:
             const bool all_young = std::all_of(servers_.begin(), servers_.end(), [&](auto& each) {
                 return world_.now() - each.started() < restart_guard + uptime_error;
             });
-            if (all_young) checker_.excuse_until(world_.now() + longest_life());
+            const bool unguarded = all_young || plan_.denies_info || plan_.lease > restart_guard;
+            if (unguarded) {
+                checker_.forget_until(world_.now() + longest_life(), plan_.grace == 0ms);
+            }
         });
     }
 
     // A lease that outlasts its key seldom meets a second holder, so this does not wait for one.
     void check_backing(Server& server) {
-        if (!server.up() || checker_.excused()) return;
+        if (!server.up() || checker_.forgetful()) return;
         for (const Holding& holding : checker_.holdings()) {
             if (!holding.valid()) continue;
             Millis left{};
@@ -163,7 +183,8 @@ private:
         const bool may_stay = !plan_.calm || plan_.theme == Plan::Theme::period ||
                               plan_.theme == Plan::Theme::transfer;
         for (const auto& [key, life] : server.store().lifetimes()) {
-            if (contains(key, "}token")) continue;
+            if (contains(key, "}token") || contains(key, "}life")) continue;
+            if (contains(key, "}reclaimed") && life > 0) continue;
             const Millis longest = contains(key, marker) ? queue_life : longest_life();
             if (!may_stay || life < 0 || life > longest.count()) {
                 world_.fail("left over: ", key, " on ", server.name(), ", with PTTL ", life);
@@ -178,6 +199,7 @@ private:
     std::deque<Process> processes_;
     Checker checker_{world_};
     std::deque<User> users_;
+    Duration next_restart_{};
     int drained_ = 0;
 };
 

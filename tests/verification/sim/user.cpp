@@ -72,7 +72,9 @@ void User::on_refused(const std::optional<Failure>& failure) {
     end_succession();
     if (calls_left_ == 0 && !bequest_)
         world_.fail("progress: ", name_, "'s last call ended with: ", why);
-    if (failure && failure->code != Errc::cancelled && (failure->fatal() || all_is_well())) {
+    const bool lost_before_downgrade = bequest_ && failure && failure->code == Errc::lost;
+    if (failure && failure->code != Errc::cancelled && !lost_before_downgrade &&
+        (failure->fatal() || all_is_well())) {
         world_.fail("needless error: ", name_, " got: ", why);
     }
     rest();
@@ -154,7 +156,8 @@ void User::release(Holding& holding) {
     const Want& want = holding.want;
     lease->undone = want.on_crash && world_.one_in(3);
     const LockOptions& options = lease->spec->options;
-    if (!held && all_is_well() && options.auto_renew && options.max_renewals == UINT64_MAX) {
+    const bool must_last = (all_is_well() || plan_.only_restarts) && renews_without_end(options);
+    if (!held && must_last) {
         world_.fail("needless loss: ", name_, "'s lease was not renewed");
     }
     world_.note(name_, lease->undone ? " ABANDONS" : " RELEASES");
@@ -162,10 +165,14 @@ void User::release(Holding& holding) {
     lease->silence();
     checker_.on_releasing(holding);
     const bool waits = !world_.one_in(4);
-    const auto on_released = [this, held, &want, waits, lease, since = world_.now()](auto status) {
+    const auto on_released = [this, held, must_last, &want, waits, lease,
+                              since = world_.now()](auto status) {
         world_.note(name_, "'s release ends as ", name_of(status));
         if (!held && status != ReleaseStatus::lost)
             world_.fail("release: ", name_, " missed a loss");
+        if (must_last && status == ReleaseStatus::lost) {
+            world_.fail("needless loss: ", name_, "'s release found no hold");
+        }
         if (want.on_crash && !lease->undone && status == ReleaseStatus::released) {
             checker_.on_job_done(want, lease->seat, since);
         }

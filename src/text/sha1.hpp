@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace redlock::model {
+namespace redlock::detail {
 
 /// The name that EVALSHA has for a script: its SHA-1 (FIPS 180-4) in lower-case hex. It is written
 /// out here because OpenSSL is optional.
@@ -46,4 +46,4 @@ inline std::string sha1(std::string_view source) {
     return hex;
 }
 
-}  // namespace redlock::model
+}  // namespace redlock::detail

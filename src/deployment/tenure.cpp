@@ -1,0 +1,119 @@
+#include "deployment/tenure.hpp"
+
+#include <algorithm>
+
+namespace redlock::detail {
+namespace {
+
+/// Between questions, while replies wait to be counted.
+constexpr Duration question_interval = 200ms;
+/// A replica that has been away for so long is taken to have been removed.
+constexpr Duration replica_memory = 10min;
+
+/// Removes the items that are not to be kept, and returns them in their order.
+template <class Item, class Keep>
+std::vector<Item> take_unless(std::vector<Item>& items, Keep keep) {
+    const auto rest = std::stable_partition(items.begin(), items.end(), keep);
+    std::vector<Item> taken{std::make_move_iterator(rest), std::make_move_iterator(items.end())};
+    items.erase(rest, items.end());
+    return taken;
+}
+
+}  // namespace
+
+Tenure::Tenure(Context& context, Task ask_deciders, Task ask_master)
+    : context_{context},
+      ask_deciders_{context.options.grace > 0s ? std::move(ask_deciders) : nullptr},
+      ask_master_{std::move(ask_master)},
+      timer_{Timer::calling<&Tenure::ask_again>(context.runtime, this)} {
+    begin_life(false);
+}
+
+void Tenure::begin_life(bool same_process) {
+    life_ = std::make_shared<Life>();
+    marked_at_ = never;
+    if (!same_process) {
+        confirmed_at_ = Time::min();
+        replicas_ = 0;
+        fail_waiters(never);
+    }
+    update();
+}
+
+void Tenure::confirm(Time as_of) {
+    confirmed_at_ = std::max(confirmed_at_, as_of);
+    update();
+}
+
+// The one that is promoted may be any replica, so only what they all have counts.
+void Tenure::note_replicas(Time asked, const LifeReport& report) {
+    const bool removed = sure(existing_hold) && asked >= had_all_replicas_at_ + replica_memory;
+    if (report.replicas < replicas_ && !removed) return;
+    replicas_ = report.replicas;
+    had_all_replicas_at_ = asked;
+    if (replicas_ == 0) return update();
+
+    const bool reached_mark = marked_at_ != never && report.least_replica_offset >= marked_offset_;
+    if (reached_mark) life_->replicated_before = marked_at_;
+    if (report.least_replica_offset >= report.offset) life_->replicated_before = asked;
+    if (reached_mark || marked_at_ == never) {
+        marked_at_ = asked;
+        marked_offset_ = report.offset;
+    }
+    confirm(asked - report.longest_replica_silence);
+}
+
+void Tenure::update() {
+    const int confirming = context_.options.min_replicas;
+    const bool each_write_is_replicated = confirming > 0 && confirming >= replicas_;
+    life_->sure_until =
+        !ask_deciders_ || each_write_is_replicated ? never : confirmed_at_ + window();
+    const auto still_unsure = [this](const Waiter& waiter) { return !sure(waiter.lease); };
+    for (const Waiter& waiter : take_unless(waiting_, still_unsure)) waiter.then(true);
+}
+
+// A holder that has gone over to the new master leaves a key on the old one, with at least half a
+// lease to run. Nobody may be granted the lock there when that expires.
+bool Tenure::sure(Duration lease) const {
+    if (life_->sure_until == never) return true;
+    const Duration interval = heartbeat_interval(context_.options.grace);
+    return now() < confirmed_at_ + std::clamp(lease / 2, interval + interval / 4, window());
+}
+
+void Tenure::keep_fresh() {
+    if (life_->sure_until == never) return;
+    const Duration interval = heartbeat_interval(context_.options.grace);
+    if (confirmed_at_ < now() - interval - interval / 8) ask_deciders_();
+}
+
+void Tenure::ask_deciders() {
+    if (life_->sure_until != never) ask_deciders_();
+}
+
+void Tenure::when_sure(Duration lease, std::function<void(bool)> then) {
+    if (sure(lease)) return then(true);
+    waiting_.push_back({lease, now() + context_.options.connect_timeout, std::move(then)});
+    if (waiting_.size() > 1) return;
+    timer_.set(now() + question_interval);
+    ask_deciders_();
+}
+
+void Tenure::ask_again() {
+    fail_waiters(now());
+    if (waiting_.empty()) return;
+    timer_.set(now() + question_interval);
+    ask_deciders_();
+    ask_master_();
+}
+
+// They are told later, since the caller may be halfway through a change of master.
+void Tenure::fail_waiters(Time due_by) {
+    const auto has_time = [due_by](const Waiter& waiter) { return waiter.give_up_at > due_by; };
+    std::vector<Waiter> failed = take_unless(waiting_, has_time);
+    if (failed.empty()) return;
+    context_.runtime.after(0s, [all = std::move(failed)] {
+        for (const Waiter& waiter : all) waiter.then(false);
+    });
+}
+
+}  // namespace redlock::detail

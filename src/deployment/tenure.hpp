@@ -1,0 +1,83 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "deployment/context.hpp"
+#include "deployment/life_check.hpp"
+
+namespace redlock::detail {
+
+/// One life of a master, as this client knows it. A hold points to the life that last confirmed it.
+/// Any other life may lack its key.
+struct Life {
+    /// No other master can have finished its grace before then.
+    Time sure_until = never;
+    /// Every replica has the writes that were answered before then.
+    Time replicated_before = Time::min();
+};
+
+using LifePtr = std::shared_ptr<const Life>;
+
+inline constexpr Duration existing_hold = Duration::max();
+
+/// Knows for how long a master's word counts, where a replica can take its place.
+///
+/// A master that is cut off goes on answering while another is promoted. But it had not been
+/// replaced when most of the deciders (the sentinels, or a Cluster's masters) last named it, nor
+/// when all its replicas last answered it. Its word counts for a little less than a grace from
+/// then.
+class Tenure {
+public:
+    /// `ask_deciders` is empty where nothing takes a master's place. Its answers go to `confirm`,
+    /// and those of `ask_master` to `note_replicas`.
+    Tenure(Context& context, Task ask_deciders, Task ask_master);
+
+    const std::shared_ptr<Life>& life() const { return life_; }
+    /// Keys may be gone. If it is another process, it has yet to be confirmed as the master.
+    void begin_life(bool same_process);
+
+    /// It was still the master at that time.
+    void confirm(Time as_of);
+    void note_replicas(Time asked, const LifeReport& report);
+
+    /// Whether its word counts now, for a grant of this lease or, with `existing_hold`, for a hold
+    /// that it has already.
+    bool sure(Duration lease) const;
+    /// Asks the deciders, unless they have answered within a heartbeat.
+    void keep_fresh();
+    void ask_deciders();
+    /// Calls `then` with whether the present life's word counts, within `connect_timeout`.
+    void when_sure(Duration lease, std::function<void(bool)> then);
+    bool has_waiters() const { return !waiting_.empty(); }
+
+private:
+    struct Waiter {
+        Duration lease;
+        Time give_up_at;
+        std::function<void(bool)> then;
+    };
+
+    Time now() const { return context_.runtime.now(); }
+    Duration window() const { return context_.options.grace - context_.options.grace / 16; }
+    void update();
+    void ask_again();
+    void fail_waiters(Time due_by);
+
+    Context& context_;
+    const Task ask_deciders_;
+    const Task ask_master_;
+    Timer timer_;
+    std::shared_ptr<Life> life_;
+
+    Time confirmed_at_ = Time::min();
+    std::int64_t replicas_ = 0;  // The most that it has had of late.
+    Time had_all_replicas_at_{};
+    Time marked_at_ = never;  // When it had written up to `marked_offset_`.
+    std::int64_t marked_offset_ = 0;
+
+    std::vector<Waiter> waiting_;
+};
+
+}  // namespace redlock::detail
