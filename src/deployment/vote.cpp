@@ -154,6 +154,14 @@ bool is_unanimous(const Votes& votes) {
     return count.yes == count.all && (count.young == 0 || count.young == count.all);
 }
 
+std::optional<Failure> imminent_voter(const Votes& votes) {
+    for (const Vote& vote : votes) {
+        const Failure& why = vote.failure;
+        if (why.cause == Cause::first_grace && why.lasts <= 250ms) return why;
+    }
+    return std::nullopt;
+}
+
 // At most N - q servers lack an earlier token, so of any N - q + 1 values one is above it.
 std::uint64_t choose_token(const Votes& votes) {
     return sorted(votes, &Vote::token).at(votes.size() - majority_of(votes.size()));

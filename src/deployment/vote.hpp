@@ -78,6 +78,10 @@ Verdict judge_release(const Votes& votes);
 /// undone the grants since. Only the servers whose grant counted take part in it.
 bool is_unanimous(const Votes& votes);
 
+/// The failure of a new server whose grace is about to end, if there is one. The servers of a new set
+/// end theirs a moment apart, and a lock is better off on them all than on a bare majority.
+std::optional<Failure> imminent_voter(const Votes& votes);
+
 /// The token of a grant that passed: above every token that a majority stored before.
 std::uint64_t choose_token(const Votes& votes);
 /// The highest token that a majority now stores.

@@ -140,6 +140,7 @@ void Acquisition::on_verdict(Result result, const Round& round) {
                               "two URLs of the quorum lead to one server; list each once"};
         }
     }
+    if (!refusal && result == Result::yes) refusal = imminent_voter(votes);
     if (refusal || result == Result::no) return fail(votes, refusal);
     if (result == Result::unknown) return fail(votes, explain(votes));
     if (wanted) queue_.leave_pool();
