@@ -6,6 +6,7 @@
 #include <iostream>
 #include <mutex>
 #include <set>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -29,15 +30,15 @@ bool send_invoices_each_period() {
 
     on_three_nodes([&](int number) {
         const auto invoices = example::connect().once_per_period("invoices", 250ms);
-        for (int turn = 0; turn < 2; ++turn) {    // A real node would loop for ever.
-            const auto run = invoices.acquire();  // Waits for a period that nobody has run.
+        const auto send = [&](const redlock::Lease& run) {
             const auto period = invoices.period_of(run);
-
             const std::lock_guard guard{log_mutex};
             runs.insert(period);
             std::cout << "node " << number << " sends the invoices for the period at +"
                       << (period - *runs.begin()) / 1ms << " ms\n";
-        }
+        };
+        // Each call waits for a period that nobody has run. A real node would loop for ever.
+        for (int turn = 0; turn < 2; ++turn) invoices.run(redlock::Timeout::forever, send);
     });
 
     const std::set periods(runs.begin(), runs.end());
@@ -53,15 +54,17 @@ bool send_one_report() {
     on_three_nodes([&](int number) {
         const auto report = example::connect().once_for("report:" + std::to_string(batch), 1min);
         const std::string node = "node " + std::to_string(number);
-        auto run = report.try_acquire_for(2s);  // Stands by in case the run under way fails.
-        if (!run) {
-            std::cout << node + " has nothing to do\n";
-        } else if (++attempts == 1) {
-            std::cout << node + " fails to send the report, and abandons its run\n";
-            report.abandon(run);
-        } else {
+        const auto send = [&](const redlock::Lease&) {
+            if (++attempts == 1) throw std::range_error{"the printer is jammed"};
             std::cout << node + " takes over and sends the report\n";
-        }  // Any other release marks the job as done.
+        };
+        try {
+            // It stands by for up to a minute, in case the run under way fails.
+            if (report.run(1min, send) != redlock::JobOutcome::ran)
+                std::cout << node + " has nothing to do\n";
+        } catch (const std::range_error& error) {
+            std::cout << node + " fails to send the report: " + error.what() + '\n';
+        }
     });
     return attempts == 2;
 }

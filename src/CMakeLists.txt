@@ -9,6 +9,7 @@ redlock_embed_lua(inspect inspect "")
 redlock_embed_lua(force_release force_release "")
 redlock_embed_lua(memory memory "")
 redlock_write_scripts(${CMAKE_CURRENT_BINARY_DIR}/locks/scripts.hpp)
+redlock_embed_lua(clock clock "")
 redlock_embed_lua(life life "")
 redlock_write_scripts(${CMAKE_CURRENT_BINARY_DIR}/deployment/scripts.hpp)
 

@@ -50,10 +50,4 @@ private:
     std::unique_ptr<Target> target_;
 };
 
-namespace detail {
-/// Its name in release 1.0.
-template <class... Args>
-using Function = Callback<Args...>;
-}  // namespace detail
-
 }  // namespace redlock

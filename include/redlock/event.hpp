@@ -43,7 +43,8 @@ struct Event {
     std::chrono::nanoseconds elapsed{0};
     ReleaseStatus status = ReleaseStatus::released;
     std::error_code error{};
-    std::string server{};   ///< `host:port` or a path; for up and down, as the URL has it.
+    std::string server{};  ///< `host:port` or a path; for up and down, as the URL has it.
+    ///< With `lost`, it is set if the master was cut off, and another may soon grant the lock.
     std::string message{};  ///< For people. Its wording may change.
 };
 

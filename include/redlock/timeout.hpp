@@ -40,8 +40,6 @@ private:
 };
 
 namespace detail {
-/// Its name in release 1.0.
-using Timeout = redlock::Timeout;
 /// `Timeout::forever` for the other headers, where that word may be a macro.
 inline constexpr std::chrono::nanoseconds no_timeout = Timeout::forever;
 }  // namespace detail

@@ -4,7 +4,7 @@
 
 // The version of these headers. CMake and the Conan recipe read it from these three lines.
 #define REDLOCK_VERSION_MAJOR 1
-#define REDLOCK_VERSION_MINOR 1
+#define REDLOCK_VERSION_MINOR 2
 #define REDLOCK_VERSION_PATCH 0
 
 /// One number to compare in an `#if`: 1.2.3 is 10203.

@@ -76,7 +76,8 @@ std::vector<std::string> urls_from_environment() {
     for (const std::string& url : urls) {
         if (urls.size() > 1 && url.find("://") == std::string::npos) {
             refuse(
-                "REDLOCK_URL has a space in it: give each URL of a quorum its redis://, and write "
+                "REDLOCK_URL has a space in it: give each URL of a quorum its redis:// or "
+                "rediss://, and write "
                 "a space within a URL as %20");
         }
     }
@@ -87,14 +88,16 @@ std::vector<std::string> urls_from_environment() {
 bool is_url(const std::string& word) {
     const std::string lower = lowercase(unwrapped(word));
     const std::string scheme = lower.substr(0, lower.find("://"));
-    return scheme != lower && (scheme.rfind("redis", 0) == 0 || scheme.rfind("valkey", 0) == 0 ||
-                               scheme == "unix" || scheme == "tcp");
+    return scheme != lower &&
+           (scheme.rfind("redis", 0) == 0 || scheme.rfind("valkey", 0) == 0 || scheme == "unix" ||
+            scheme == "tcp" || scheme == "tls" || scheme == "ssl");
 }
 
 /// A lock may be named after a server, but not after its login. A pattern for such names has a *.
 bool is_misplaced_url(const std::string& operand, Action action) {
     const std::string lower = lowercase(operand);
     const auto has = [&lower](const char* text) { return lower.find(text) != std::string::npos; };
+    if (has(",password=") || has(", password=")) return true;  // The form that Azure shows.
     return is_url(operand) &&
            (has("@") || has("password=") || (action == Action::list && !has("*")));
 }

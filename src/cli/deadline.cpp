@@ -54,7 +54,8 @@ void Deadline::follow(const LeaseView& lease) {
     const Duration now = time_since_boot();
     const auto valid_until = lease.valid_until();
     const Duration left = valid_until - std::chrono::steady_clock::now();
-    shared_->lease_end = std::max(shared_->lease_end.load(), (now + left).count());
+    // A lease grows shorter if its master is cut off. One that has ended leaves its last deadline.
+    if (left > 0s) shared_->lease_end = (now + left).count();
 }
 
 Deadline::Duration Deadline::time_to_kill() const {

@@ -29,6 +29,7 @@ public:
     [[nodiscard]] Arguments observing(Arguments arguments) const {
         arguments.client.observer = [news = news_](const Event& event) {
             const std::lock_guard lock{news->mutex};
+            if (event.type == EventType::lost) news->cut_off = !event.server.empty();
             if (event.type == EventType::lost) news->loss.set_value(event.message);
             if (event.type == EventType::renewed) news->renewal_failure.clear();
             if (event.type == EventType::renewal_failed) news->renewal_failure = event.message;
@@ -49,6 +50,13 @@ public:
             start == std::string::npos ? message : message.substr(start + opening.size()));
     }
 
+    /// For a lease that has ended: whether another master is about to grant its lock.
+    [[nodiscard]] bool was_cut_off() const {
+        message_.wait_for(50ms);
+        const std::lock_guard lock{news_->mutex};
+        return news_->cut_off;
+    }
+
     /// For a lease that is still held, but is given up because it is about to end.
     [[nodiscard]] std::string cause_of_giving_up() const {
         const std::lock_guard lock{news_->mutex};
@@ -62,6 +70,7 @@ private:
         std::mutex mutex;
         std::promise<std::string> loss;
         std::string renewal_failure;
+        bool cut_off = false;
     };
 
     std::shared_ptr<News> news_ = std::make_shared<News>();
@@ -83,10 +92,7 @@ public:
         const Acquirable wanted = lock();
         refuse_to_wait_for_outer_run(arguments_, client_);
         lease_ = waiter_.acquire(wanted);
-        if (const int signal = waiter_.interruption()) {
-            release(true);
-            return {status::killed_by(signal), signal};
-        }
+        if (const int signal = waiter_.interruption()) return {status::killed_by(signal), signal};
         if (lease_.token() == 0) return give_up();
         return supervise();
     }
@@ -164,7 +170,9 @@ private:
         const auto told = std::async(std::launch::async, [&, held = lease_.held()] {
             tell(news + ". Cause: " + (held ? loss_.cause_of_giving_up() : loss_.cause(true)));
         });
-        if (job_.started()) job_.terminate(options_.kill_after);
+        const bool urgent = !lease_.held() && loss_.was_cut_off();
+        if (job_.started())
+            job_.terminate(urgent ? std::min(options_.kill_after, 100ms) : options_.kill_after);
         release(undone);
         return {status::lost};
     }

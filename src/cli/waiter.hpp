@@ -15,8 +15,7 @@ class Waiter {
 public:
     Waiter(const Arguments& arguments, const Client& client, const Signals& signals, Job& job);
 
-    /// The lease is empty if the lock stayed busy. After an `interruption` it is not to be used,
-    /// but may be there to give back.
+    /// The lease is empty if the lock stayed busy, or after an `interruption`.
     Lease acquire(const Acquirable& lock);
     /// The signal that ended the wait, or 0.
     [[nodiscard]] int interruption() const { return interruption_; }
@@ -29,12 +28,7 @@ private:
     using Clock = std::chrono::steady_clock;
 
     Lease acquire_run(const Acquirable& lock);
-    /// One call of the library, which ends early once the job is done.
     Lease attempt(const Acquirable& lock, Clock::time_point deadline);
-    [[nodiscard]] Clock::duration time_to_imminent_period(std::chrono::milliseconds period) const;
-    [[nodiscard]] bool is_done_until(const LockInfo& lock, Clock::time_point deadline) const;
-    [[nodiscard]] std::string obstacle_in(const LockInfo& lock) const;
-    [[nodiscard]] bool refusal_stands(bool after_outage) const;
     /// Empty if Redis cannot be asked; the acquire reports what is wrong.
     [[nodiscard]] std::optional<LockInfo> look() const;
     void await_signal(std::optional<Clock::time_point> until);

@@ -86,5 +86,11 @@ struct Access {
 
 /// Blocks the calling thread. The lease is empty if the lock stayed busy.
 Lease acquire(const Target& target, Duration wait);
+/// The same for a job, but even an endless wait is over once the job is `done` for good.
+Lease acquire_run(const Target& target, Duration wait, bool& done);
+
+/// One of these is called as a lease is handed to the caller's code. They matter only to jobs.
+void begin_run(const Lease& lease) noexcept;
+void begin_run_and_wait(const Lease& lease);
 
 }  // namespace redlock::detail

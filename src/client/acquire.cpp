@@ -6,10 +6,24 @@ namespace {
 
 class BlockingTicket final : public Ticket {
 public:
-    BlockingTicket(Core& core, const Specs& specs, Duration wait)
-        : Ticket{core.engine(), specs, wait}, reactor_{core.reactor()} {}
+    BlockingTicket(const Target& target, Duration wait, bool until_done)
+        : Ticket{target.core->engine(), target.specs, wait},
+          target_{target},
+          until_done_{until_done} {}
 
-    void run() {
+    using Ticket::found_job_done;
+
+    Lease acquire() {
+        wait_for_finish();
+        if (failure_) about(*target_.specs.front(), *failure_).raise();
+        if (granted_) granted_->fork_generation = target_.core->generation();
+        Lease lease = Access::lease(target_.core, std::move(granted_));
+        begin_run_and_wait(lease);
+        return lease;
+    }
+
+private:
+    void wait_for_finish() {
         const Reactor::Caller caller{reactor_};
         try {
             reactor_.run_and_wait(sleeper_, [this] { start(); });
@@ -26,10 +40,6 @@ public:
         }
     }
 
-    LeasePtr lease;
-    std::optional<Failure> failure;
-
-private:
     bool finished() {
         const std::lock_guard lock{finished_mutex_};
         return finished_;
@@ -37,14 +47,14 @@ private:
 
     void withdraw() {
         cancel({Errc::cancelled, {}});
-        if (!lease) return;
-        lease->abandoned = true;
-        engine().release(*lease, nullptr);
+        if (!granted_) return;
+        granted_->abandoned = true;
+        engine().release(*granted_, nullptr);
     }
 
     void finish(LeasePtr granted, std::optional<Failure> why) override {
-        lease = std::move(granted);
-        failure = std::move(why);
+        granted_ = std::move(granted);
+        failure_ = std::move(why);
         // A thread that a nudge has woken may return, and destroy the ticket, once this is set.
         const bool must_wake = !awake_;
         {
@@ -59,7 +69,13 @@ private:
         return true;
     }
 
-    Reactor& reactor_;
+    bool awaits_forgetting() const override { return !until_done_ && Ticket::awaits_forgetting(); }
+
+    const Target& target_;
+    const bool until_done_;
+    Reactor& reactor_ = target_.core->reactor();
+    LeasePtr granted_;
+    std::optional<Failure> failure_;
     Reactor::Sleeper sleeper_;
     bool awake_ = false;  // Nudged, and yet to claim its turn.
     // This orders the last holder's writes before the caller's. ThreadSanitizer sees a mutex even
@@ -83,11 +99,15 @@ Failure about(const LockSpec& spec, Failure failure) {
 
 Lease acquire(const Target& target, Duration wait) {
     target.core->check_process();
-    BlockingTicket ticket{*target.core, target.specs, wait};
-    ticket.run();
-    if (ticket.failure) about(*target.specs.front(), *ticket.failure).raise();
-    if (ticket.lease) ticket.lease->fork_generation = target.core->generation();
-    return Access::lease(target.core, std::move(ticket.lease));
+    return BlockingTicket{target, wait, false}.acquire();
+}
+
+Lease acquire_run(const Target& target, Duration wait, bool& done) {
+    target.core->check_process();
+    BlockingTicket ticket{target, wait, true};
+    Lease lease = ticket.acquire();
+    done = ticket.found_job_done();
+    return lease;
 }
 
 }  // namespace detail

@@ -101,6 +101,7 @@ bool PendingAcquire::cancel() const noexcept {
 
 Lease AcquireResult::get() {
     if (error_) std::rethrow_exception(error_);
+    detail::begin_run(lease_);
     return std::move(lease_);
 }
 

@@ -18,20 +18,6 @@ ClientOptions settled_options(const std::vector<std::string>& urls, const Client
     return options;
 }
 
-LeaseState& state_of_run(const Acquirable& job, const Lease& run) {
-    const LockSpec& spec = *Access::target(job).specs.front();
-    const LeasePtr& state = Access::state(run);
-    if (!state || state->spec->kind != spec.kind || state->spec->key != spec.key) {
-        throw Error{Errc::invalid_argument, "the lease is not a run of " + quote(spec.name())};
-    }
-    return *state;
-}
-
-ReleaseStatus abandon_run(const Acquirable& job, Lease& run) {
-    if (Access::state(run)) state_of_run(job, run).undone = true;
-    return run.release();
-}
-
 }  // namespace
 
 Client::Client(std::string_view url, const ClientOptions& options)
@@ -98,15 +84,6 @@ OnceFor Client::once_for(std::string_view name, std::chrono::milliseconds memory
     check_memory(memory);
     return Access::make<OnceFor>(handle_for(core_, once_spec(options, memory, on_crash), name));
 }
-
-std::chrono::system_clock::time_point OncePerPeriod::period_of(const Lease& run) const {
-    const LeaseState& state = state_of_run(*this, run);
-    return std::chrono::system_clock::time_point{state.seat * detail::period_of(*state.spec)};
-}
-
-ReleaseStatus OncePerPeriod::abandon(Lease& run) const { return abandon_run(*this, run); }
-
-ReleaseStatus OnceFor::abandon(Lease& run) const { return abandon_run(*this, run); }
 
 void Client::close() const noexcept {
     const std::shared_ptr<Core> core = core_;  // A cancelled call may destroy this object.

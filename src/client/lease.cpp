@@ -1,3 +1,4 @@
+#include <exception>
 #include <new>
 #include <tuple>
 
@@ -130,6 +131,11 @@ bool Lease::extend(Timeout duration) const {
 void Lease::let_go() noexcept {
     const detail::LeasePtr& state = detail::Access::state(view_);
     if (!state) return;
+    // A job's run that ends by unwinding has crashed.
+    if (state->spec->is_job() && !state->spec->crash_counts &&
+        std::uncaught_exceptions() > state->exceptions) {
+        state->undone = true;
+    }
     try {
         if (state->release_asynchronously) return async_release();
     } catch (const std::bad_alloc&) {

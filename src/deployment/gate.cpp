@@ -262,6 +262,8 @@ LifeCheck Gate::next_check(const Request* about) {
     check.local = is_local(link_.endpoint());
     check.recent = context_.holds_any() || context_.runtime.now() < compared_at_ + recent_past;
     check.same_link = check.no_info;
+    check.cluster = own_slot_ != nullptr;
+    check.open = context_.runtime.now() >= grace_ends_;
     return check;
 }
 

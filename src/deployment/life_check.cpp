@@ -13,6 +13,9 @@ namespace {
 /// The grace of a server on this machine that shows no sign of an earlier life. Holders on this
 /// machine see its end at once, and are back within a quarter of a second.
 constexpr Duration local_first_grace = 500ms;
+/// A Cluster's node refuses everybody for its first two seconds, and holders then ask once a
+/// second.
+constexpr Duration local_first_grace_in_cluster = 3500ms;
 
 Duration bounded_ms(std::int64_t count) {
     return Millis{std::clamp<std::int64_t>(count, 0, Millis{31 * 24h}.count())};
@@ -47,11 +50,13 @@ RequestPtr LifeScript::request(const LifeCheck& check) const {
     std::string flags;
     for (const auto& [set, word] :
          {std::pair{check.recent, " recent"}, std::pair{check.same_link, " same_link"},
-          std::pair{check.no_info, " no_info"}, std::pair{check.uncached, " uncached"},
-          std::pair{check.reclaiming, " reclaiming"}, std::pair{check.forced, " forced"}}) {
+          std::pair{check.open, " open"}, std::pair{check.no_info, " no_info"},
+          std::pair{check.uncached, " uncached"}, std::pair{check.reclaiming, " reclaiming"},
+          std::pair{check.forced, " forced"}}) {
         if (set) flags += word;
     }
-    const Duration first_grace = check.local ? std::min(grace_, local_first_grace) : grace_;
+    const Duration local_grace = check.cluster ? local_first_grace_in_cluster : local_first_grace;
+    const Duration first_grace = check.local ? std::min(grace_, local_grace) : grace_;
     const auto with_keys = [&](Request::Words keys) {
         return std::make_shared<Request>(
             script_, keys,

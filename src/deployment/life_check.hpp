@@ -54,12 +54,14 @@ struct LifeCheck {
     std::string known_life{};  ///< The id that the client last saw, if any.
     std::string address{};     ///< The master's, where it tells one master from the next.
     bool local = false;        ///< The server is on this machine.
-    bool recent = false;       ///< The client was using the known life a moment ago.
-    bool same_link = false;    ///< It saw that life on this connection, so it is the present one.
-    bool no_info = false;      ///< INFO is known to be denied.
-    bool uncached = false;     ///< The server lacked the script, as it does after a start.
-    bool reclaiming = false;   ///< The client has been taking locks back.
-    bool forced = false;       ///< The client has released a lock by force.
+    bool cluster = false;
+    bool recent = false;      ///< The client was using the known life a moment ago.
+    bool same_link = false;   ///< It saw that life on this connection, so it is the present one.
+    bool open = false;        ///< It has seen that life's grace end.
+    bool no_info = false;     ///< INFO is known to be denied.
+    bool uncached = false;    ///< The server lacked the script, as it does after a start.
+    bool reclaiming = false;  ///< The client has been taking locks back.
+    bool forced = false;      ///< The client has released a lock by force.
 };
 
 /// life.lua, with a text of its own for each set of keys. A server that will not say when it

@@ -5,10 +5,11 @@
 namespace redlock::detail {
 namespace {
 
-// Both waits grow with the time the round has taken so far; these are for fast networks, where
+// The waits grow with the time the round has taken so far; these are for fast networks, where
 // scheduling, not distance, makes a server late.
 constexpr Duration least_brief_wait = 300us;
 constexpr Duration least_patient_wait = 50ms;
+constexpr Duration least_thorough_wait = 500ms;
 
 }  // namespace
 
@@ -50,12 +51,14 @@ void Round::record(std::size_t server, Vote vote) {
 Time Round::end_of_wait(Verdict::Wait wait) const {
     const Time now = deployment_.context().runtime.now();
     const Duration elapsed = now - started_;
+    const Duration least =
+        wait == Verdict::Wait::thoroughly ? least_thorough_wait : least_patient_wait;
     Time end = now;
     for (std::size_t server = 0; server < votes_.size(); ++server) {
         const Node* node = deployment_.route(server).node_for(slot_);
         if (votes_[server].say != Vote::Say::pending || node == nullptr) continue;
         // Counted from the server's last sign of life, so one that is frozen soon costs nothing.
-        Time limit = std::min(node->link().silent_since(), now) + 2 * elapsed + least_patient_wait;
+        Time limit = std::min(node->link().silent_since(), now) + 2 * elapsed + least;
         // A server not heard from yet may turn out to be another's twin, which callers must learn.
         if (wait == Verdict::Wait::briefly && !node->link().untried()) {
             limit = std::min(limit, now + elapsed / 4 + least_brief_wait);

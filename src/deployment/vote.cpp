@@ -50,6 +50,15 @@ std::vector<std::uint64_t> sorted(const Votes& votes, std::uint64_t Vote::*field
     return values;
 }
 
+std::shared_ptr<const JobNews> read_job(const std::string& progress, std::int64_t done_for_ms) {
+    JobNews news{progress};
+    if (progress == "done" || progress == "finished") {
+        const bool ends = done_for_ms >= 0 && done_for_ms < Duration::max() / 1ms;
+        news = {{}, ends ? Duration{Millis{done_for_ms}} : Duration::max(), progress == "finished"};
+    }
+    return std::make_shared<const JobNews>(std::move(news));
+}
+
 /// The failure is a grace if the end of the servers' graces would let a majority answer.
 void explain_grace(const Votes& votes, const Count& count, Failure& why) {
     std::size_t first = 0;
@@ -92,6 +101,7 @@ Vote read_vote(Outcome outcome) {
         }
         if (array && reply[2].integer >= 0) vote.seat = reply[2].integer;
         vote.unheard = reply[3].integer == 1;
+        if (!reply[4].text.empty()) vote.job = read_job(reply[4].text, reply[5].integer);
         vote.life = std::move(outcome.life);
         return vote;
     }

@@ -14,6 +14,16 @@ namespace redlock::detail {
 /// Tokens stay below this, so that they pass unchanged through Lua, JSON and doubles.
 inline constexpr std::uint64_t token_bound = std::uint64_t{1} << 53U;
 
+/// What a server that refuses a job knows of it.
+struct JobNews {
+    /// The owner id of the run under way. Empty if the job is done.
+    std::string runner{};
+    /// For how long it is done, if it is; `max()` if it does not come round again.
+    Duration done_for{};
+    /// It is done because a run was finished, and not because one crashed.
+    bool finished = false;
+};
+
 /// One server's answer to a lock script.
 struct Vote {
     enum class Say { pending, yes, no, failed };
@@ -36,6 +46,7 @@ struct Vote {
     std::optional<Duration> changes_in{};
     /// With no: the seat that the server would have granted.
     std::optional<std::int64_t> seat{};
+    std::shared_ptr<const JobNews> job{};
     Failure failure{};
     /// With yes or no: the life of the server that said so, if that is known.
     std::shared_ptr<const Life> life{};
@@ -48,7 +59,7 @@ Vote failed(Failure why);
 /// Reads a lock script's reply: 0, a positive number, or an array that replies.lua has made.
 ///
 ///   granted     {1, or 2 if `repeated`; `token`; `counter`; 1 if `wanted`}
-///   busy        {0; `changes_in` in ms, or -1; `seat`, or -1; 1 if `unheard`}
+///   busy        {0; `changes_in` in ms, or -1; `seat`, or -1; 1 if `unheard`; a job's `progress`}
 ///   conflict    {-1; the holders' rule}
 Vote read_vote(Outcome outcome);
 
@@ -59,8 +70,9 @@ struct Verdict {
     /// How long to wait for the answers still to come.
     enum class Wait {
         no_longer,
-        briefly,    ///< The result is sure, but more answers would save work.
-        patiently,  ///< For servers that are merely slow, not for those that have gone silent.
+        briefly,     ///< The result is sure, but more answers would save work.
+        patiently,   ///< For servers that are merely slow, not for those that have gone silent.
+        thoroughly,  ///< The same with more patience, where any one answer may decide.
         fully,
     };
 
@@ -78,8 +90,8 @@ Verdict judge_release(const Votes& votes);
 /// undone the grants since. Only the servers whose grant counted take part in it.
 bool is_unanimous(const Votes& votes);
 
-/// The failure of a new server whose grace is about to end, if there is one. The servers of a new set
-/// end theirs a moment apart, and a lock is better off on them all than on a bare majority.
+/// The failure of a new server whose grace is about to end, if there is one. The servers of a new
+/// set end theirs a moment apart, and a lock is better off on them all than on a bare majority.
 std::optional<Failure> imminent_voter(const Votes& votes);
 
 /// The token of a grant that passed: above every token that a majority stored before.

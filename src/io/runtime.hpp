@@ -36,6 +36,8 @@ public:
     virtual ~Stream() = default;
     virtual void write(std::string_view bytes) = 0;
     virtual void close() = 0;
+    /// Whether the peer's system has accepted the connection.
+    virtual bool accepted() const { return false; }
     /// Which of the addresses answered.
     virtual Address address() const { return {}; }
 };

@@ -28,6 +28,7 @@ public:
 
     void write(std::string_view bytes) override;
     void close() override;
+    bool accepted() const override { return connected_; }
     Address address() const override { return addresses_[tried_ - 1]; }
 
     pollfd interest() const;

@@ -80,9 +80,11 @@ void Acquisition::attempt() {
                                              deployment.has_one_order() && last_.hearing);
     const RequestPtr request =
         record_->requests().acquire({queue_.wants_tokens(), order, waiter_, next_offer()});
+    const Round::Judge judge = spec_->predecessor ? judge_succession
+                               : spec_->is_job()  ? judge_job
+                                                  : judge_grant;
     const auto round = std::make_shared<Round>(
-        deployment, spec_->slot, spec_->predecessor ? judge_succession : judge_grant,
-        [self = shared_from_this()](Result result, const Round& r) {
+        deployment, spec_->slot, judge, [self = shared_from_this()](Result result, const Round& r) {
             self->on_verdict(result, r);
         });
     for (std::size_t server = 0; server < deployment.size(); ++server) {
@@ -98,9 +100,7 @@ std::optional<std::uint64_t> Acquisition::next_offer() {
     const bool fits = options.wait == Wait::queue && renews_without_end(options) && !seat_ &&
                       !spec_->pool && !queue_.wants_tokens() &&
                       engine_.options().min_replicas == 0 && engine_.deployment().has_one_order();
-    // A hold that is its holder's own may use something up, so it goes only to one who asks.
-    const bool own = spec_->kind->sharing == Kind::Sharing::alone;
-    const bool offers = fits && !own && !waiter_.empty() && queue_.leads(place_);
+    const bool offers = fits && !spec_->is_job() && !waiter_.empty() && queue_.leads(place_);
     const bool too_long = offered_at_ >= offering_since_ + longest_offer;
     offer_ = offers && !too_long ? engine_.next_serial() : 0;
     last_.stale = last_.stale || (offers && too_long);
@@ -191,7 +191,9 @@ void Acquisition::fail(const Votes& votes, const std::optional<Failure>& failure
         last_.changes_in = std::min(last_.changes_in, vote.changes_in.value_or(Duration::max()));
     }
     if (failure) last_.changes_in = failure->lasts;
-    const std::optional<std::int64_t> offer = failure ? std::nullopt : offered_seat(votes);
+    done_for_ = failure ? 0s : job_done_for(votes);
+    const std::optional<std::int64_t> offer =
+        failure || done_for_ > 0s ? std::nullopt : offered_seat(votes);
     if (offer) seat_ = offer;
     const bool cut = failure && failure->retry_at_once && !failure->fatal();
     most_repeats_ = offer ? repeats_for_seat : cut ? repeats_after_cut : 0;
@@ -201,6 +203,8 @@ void Acquisition::fail(const Votes& votes, const std::optional<Failure>& failure
     contests_ =
         !failure && spec_->predecessor && spec_->predecessor->takes_back && contests_again(last_);
     if (!failure && !contests_) record_->keep_from_predecessor();
+    if (!failure && spec_->is_job() && !spec_->predecessor)
+        weigh_job_refusal(votes, offer.has_value());
 
     // With one server, an owner whose reply was lost asks again, and is told that it has the lock.
     if (votes.size() == 1 && !last_.split && !offer) return go_on(failure);
@@ -211,6 +215,15 @@ void Acquisition::fail(const Votes& votes, const std::optional<Failure>& failure
     const auto spent = std::exchange(record_, std::make_shared<OwnerRecord>(engine_, spec_));
     spent->withdraw(engine_.runtime().now() + spec_->options.lease,
                     [self = shared_from_this(), failure](ReleaseStatus) { self->go_on(failure); });
+}
+
+void Acquisition::weigh_job_refusal(const Votes& votes, bool offered_seat) {
+    const bool undoing = engine_.unconfirmed_releases() > 0;
+    const std::string leaving = undoing ? "redlock1 " + engine_.identity().id : "";
+    // Seats that are offered without end are a split too.
+    contests_ = !job_refusals_.stands(offered_seat ? Votes(votes.size()) : votes, leaving,
+                                      engine_.runtime().now());
+    last_.split = last_.split || (contests_ && !offered_seat);
 }
 
 // A downgrade has no way back, so to release what a failed attempt got would let a writer in.
@@ -240,7 +253,7 @@ void Acquisition::go_on(const std::optional<Failure>& failure) {
     state_ = State::refused;
     // A server that is most likely new is waited for, as a part of the first attempt.
     const bool waits_out = failure && failure->cause == Cause::first_grace;
-    contests_ || waits_out ? pause() : queue_.on_refused(failure);
+    contests_ || waits_out ? pause() : queue_.on_refused(failure, done_for_);
 }
 
 void Acquisition::pause() {

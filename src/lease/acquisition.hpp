@@ -6,6 +6,7 @@
 
 #include "deployment/switchboard.hpp"
 #include "lease/hold.hpp"
+#include "lease/job_votes.hpp"
 
 namespace redlock::detail {
 
@@ -17,7 +18,7 @@ struct PendingRelease;
 ///   attempting   ended         a majority has granted, and stores the token; the queue is told
 ///   any          ended         a release has handed the lock over; the queue is told
 ///   attempting   refused       it has not, and what it did grant is released; the queue is told
-///   refused      pausing       the queue calls `pause`; or at once, in a contest for a predecessor
+///   refused      pausing       the queue calls `pause`; or at once, if rivals split the vote
 ///   pausing      attempting    the pause is over, or it is woken
 ///   any          ended         the queue calls `abandon`
 class Acquisition : public std::enable_shared_from_this<Acquisition> {
@@ -47,6 +48,7 @@ private:
     void confirm_grant(const Round& first);
     void win(const Grant& grant);
     void fail(const Votes& votes, const std::optional<Failure>& failure);
+    void weigh_job_refusal(const Votes& votes, bool offered_seat);
     bool keeps_owner() const;
     void go_on(const std::optional<Failure>& failure);
     void end();
@@ -66,14 +68,16 @@ private:
     std::string waiter_;  // The id of its place, once an attempt has asked for one.
     std::optional<std::int64_t> seat_;
     bool has_place_ = false;
-    bool contests_ = false;         // It has given a predecessor's hold back, and will ask again.
-    std::uint64_t offer_ = 0;       // The number of the latest request, if that made an offer.
-    Time offered_at_{};             // Before that request was sent.
-    Time offering_since_{};         // Under the present owner id.
+    bool contests_ = false;    // The vote on a claim or a job was split, and it will ask again.
+    std::uint64_t offer_ = 0;  // The number of the latest request, if that made an offer.
+    Time offered_at_{};        // Before that request was sent.
+    Time offering_since_{};    // Under the present owner id.
     std::uint64_t news_count_ = 0;  // The switchboard's, when the attempt was sent.
     unsigned repeats_ = 0;          // Attempts made at once, since the queue was last told.
     unsigned most_repeats_ = 0;     // How many the last refusal calls for.
     Refusal last_;
+    JobRefusals job_refusals_;
+    Duration done_for_{};  // By the last refusal of a job.
 };
 
 }  // namespace redlock::detail

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "lease/hold.hpp"
+#include "lease/engine.hpp"
 
 namespace redlock::detail {
 namespace {
@@ -69,6 +69,11 @@ void Events::loss(LeaseState& lease, const char* cause) const noexcept {
     report(EventType::lost, *lease.spec, &lease, lease.granted_at, {}, [&](Event& event) {
         event.error = Errc::lost;
         event.message = loss_message(lease, cause);
+        for (const auto& hold : lease.holds) {
+            const Life* const life = hold->record()->life_on(0);
+            if (life == nullptr || runtime_.now() < life->sure_until) continue;
+            event.server = hold->record()->engine().deployment().location(0).label();
+        }
     });
     if (notifier_.observed()) return;
     try {

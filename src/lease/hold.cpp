@@ -136,6 +136,14 @@ void Hold::extend(Duration duration, Confirmed done) {
     prolong(with_drift(duration), true, std::move(done));
 }
 
+void Hold::confirm(Confirmed done) {
+    const auto on_result = [this, tell = std::move(done)](bool held, const auto& failure) {
+        if (failure) check_by(engine().runtime().now(), false);
+        if (tell) tell(held, failure);
+    };
+    prolong(deadline_ - engine().runtime().now(), true, on_result, false);
+}
+
 void Hold::prolong(Duration duration, bool may_retry, Confirmed done, bool reported) {
     const auto self = shared_from_this();
     const auto on_verdict = [self, this, duration, may_retry, reported, unseen = gathering(),
@@ -163,18 +171,19 @@ void Hold::prolong(Duration duration, bool may_retry, Confirmed done, bool repor
     Deployment& deployment = engine().deployment();
     const auto round =
         std::make_shared<Round>(deployment, record_->spec()->slot, judge_confirmation, on_verdict);
-    const RequestPtr request =
-        record_->requests().renew(duration, user_ != nullptr ? user_->take_depth() : 1);
+    const RequestPtr request = record_->requests().renew(duration, take_depth());
     for (std::size_t server = 0; server < deployment.size(); ++server) {
         ask_server(server, round, request, duration);
     }
 }
 
+Duration Hold::time_to_cover() const { return with_drift(deadline_ - engine().runtime().now()); }
+
 void Hold::ask_server(std::size_t server, const std::shared_ptr<Round>& round, RequestPtr renewal,
                       Duration duration) {
     if (record_->may_be_forgotten_by(server)) {
-        const std::uint64_t depth = user_ != nullptr ? user_->take_depth() : 1;
-        return record_->put(server, record_->reclaim(server, duration, depth), round);
+        duration = std::max(duration, time_to_cover());
+        return record_->put(server, record_->reclaim(server, duration, take_depth()), round);
     }
     auto on_reply = [self = shared_from_this(), this, server, round, duration](Outcome outcome) {
         Vote vote = round->read(std::move(outcome));
@@ -193,9 +202,14 @@ void Hold::ask_server(std::size_t server, const std::shared_ptr<Round>& round, R
 // Puts the hold back on a server that lacks it, whatever that server has granted since. That is
 // done only after a round that a majority confirmed, or a renewal could take a lost lock again.
 void Hold::refill(const Round& round, std::size_t server) {
-    const Duration left = deadline_ - engine().runtime().now();
-    if (!active() || left <= 0s || round.votes()[server].say != Vote::Say::no) return;
-    record_->put(server, record_->requests().reclaim({left, 1, last_token_, {}}), nullptr);
+    const Duration left = time_to_cover();
+    if (!active() || engine().runtime().now() >= deadline_ ||
+        round.votes()[server].say != Vote::Say::no)
+        return;
+    record_->put(
+        server,
+        record_->requests().reclaim({left, user_ != nullptr ? user_->depth() : 1, last_token_, {}}),
+        nullptr);
 }
 
 void Hold::raise_last_token(std::uint64_t token) {
@@ -240,8 +254,13 @@ bool Hold::survives(Result result) {
     if (active() && engine().runtime().now() >= deadline_) {
         lose(renews() ? "Redis confirmed no renewal in time" : "its time ran out");
     }
-    if (active() && result == Result::no) lose("its key was deleted, or has expired");
-    return active();
+    if (!active() || result != Result::no) return active();
+    removed_ = true;
+    for (std::size_t server = 0; server < engine().deployment().size(); ++server) {
+        removed_ = removed_ && !record_->may_be_forgotten_by(server);
+    }
+    lose("its key was deleted, or has expired");
+    return false;
 }
 
 void Hold::lose(const char* cause) {
@@ -267,6 +286,13 @@ void Hold::recover() noexcept {
     }
     if (user_ != nullptr) engine().lose(*user_, "memory ran out");
     stop();
+}
+
+// A run that lost its lease may have stopped halfway, like one that crashed. Whoever forced it out
+// wants the job done again.
+void Hold::end_run(bool undone, bool held) {
+    if (undone) return record_->leave_undone();
+    if (held || (spec().crash_counts && !removed_)) record_->finish_regardless();
 }
 
 void Hold::release(OwnerRecord::Released done) {

@@ -60,6 +60,8 @@ public:
     bool reusable() const { return reusable_; }
     /// Starts its lease afresh.
     void restart(Confirmed done) { prolong(options().lease, true, std::move(done)); }
+    /// Tells the servers of its user's depth now, and if that fails again in the background.
+    void confirm(Confirmed done);
     /// Makes a majority store `token`.
     void store_token(std::uint64_t token, Confirmed done);
     /// Gets a new block of tokens in the background, once half of the last is used.
@@ -76,7 +78,8 @@ public:
 
     /// Stops the watchdog, leaving the keys as they are.
     void stop();
-    void leave_undone() { record_->leave_undone(); }
+    /// Says what its release is to leave of a job. `held` is whether the lease lasted until now.
+    void end_run(bool undone, bool held);
     void release(OwnerRecord::Released done);
     /// After the engine has dropped all requests: goes on if its lease does, and otherwise stops.
     void recover() noexcept;
@@ -88,6 +91,7 @@ private:
     bool gathering() const { return user_ != nullptr && user_->granted_at == never; }
     bool active() const { return linked(); }
 
+    std::uint32_t take_depth() const { return user_ != nullptr ? user_->take_depth() : 1; }
     void on_timer();
     Time next_contact() const;
     void schedule();
@@ -95,6 +99,8 @@ private:
     void prolong(Duration duration, bool may_retry, Confirmed done, bool reported = true);
     void ask_server(std::size_t server, const std::shared_ptr<Round>& round, RequestPtr renewal,
                     Duration duration);
+    /// How long a key that is written now must last, by a server's clock, to outlast the deadline.
+    Duration time_to_cover() const;
     void move_deadline(Time deadline);
     Time replicated_deadline() const;
     void raise_last_token(std::uint64_t token);
@@ -108,6 +114,7 @@ private:
     bool reserving_ = false;
     bool reusable_ = true;
     bool used_ = false;
+    bool removed_ = false;      // By somebody's doing, and not by a server that forgot it.
     bool reports_next_ = true;  // Whether the observer is told when the next renewal succeeds.
     const std::shared_ptr<OwnerRecord> record_;
     LocalQueue* queue_ = nullptr;

@@ -30,7 +30,9 @@ public:
     /// Lets no loss callback start. With `wait`, it also waits for those that are running on
     /// other threads, unless it is called by one with `Delivery::at_once`.
     void silence(bool wait = true);
-    /// Notes the depth of a recursive lock; true if the engine has yet to be told of a change.
+    /// How often its user has entered it. For a job that is 0 until the run has reached the caller.
+    std::uint32_t depth() const noexcept { return depth_.load(); }
+    /// True if the engine has yet to be told of a change.
     bool set_depth(std::uint32_t depth) noexcept;
 
     const Notifier& notifier() const { return *notifier_; }
@@ -48,6 +50,8 @@ public:
     std::uint64_t id = 0;
     Time granted_at = never;
     unsigned fork_generation = 0;
+    /// How many exceptions were unwinding when the user got it.
+    int exceptions = 0;
     /// No user got it after all, and its ticket may no longer exist.
     bool abandoned = false;
     /// See `AsyncOptions`.
@@ -72,7 +76,7 @@ private:
     void post_callbacks() noexcept;
 
     std::atomic<Time> deadline_{never};
-    std::atomic<std::uint32_t> depth_{1};
+    std::atomic<std::uint32_t> depth_{spec->is_job() && !spec->predecessor ? 0U : 1U};
     std::atomic<bool> depth_changed_{false};
 
     // Under the notifier's mutex.

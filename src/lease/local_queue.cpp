@@ -151,7 +151,7 @@ void LocalQueue::ask(Time now) {
     }
 }
 
-void LocalQueue::on_refused(const std::optional<Failure>& failure) {
+void LocalQueue::on_refused(const std::optional<Failure>& failure, Duration done_for) {
     mark();
     const Time now = engine_.runtime().now();
     outage_ = failure ? std::make_unique<Failure>(*failure) : nullptr;
@@ -167,6 +167,11 @@ void LocalQueue::on_refused(const std::optional<Failure>& failure) {
         if (spec_->predecessor->takes_back) return dismiss(ticket, {});
         return dismiss(ticket,
                        Failure{Errc::lost, "it was lost before its downgrade; stop the work"});
+    }
+    if (spec_->is_job()) {
+        for (Ticket& ticket : tickets_) {
+            if (ticket.gives_up_on_job(done_for, now)) dismiss(ticket, {});
+        }
     }
     while (!overdue_.empty()) dismiss(overdue_.front(), failure);
     const Duration patience = engine_.options().outage_timeout;

@@ -60,8 +60,8 @@ public:
     }
     std::string waiter_id(std::uint64_t place);
     void on_granted(Acquisition& winner, const Grant& grant);
-    /// With no failure, the lock is busy.
-    void on_refused(const std::optional<Failure>& failure);
+    /// With no failure, the lock is busy. A job may be done for a time.
+    void on_refused(const std::optional<Failure>& failure, Duration done_for);
 
     // From the engine and the hold.
     void wake(std::uint64_t place);

@@ -18,7 +18,7 @@ namespace redlock::detail {
 struct Kind {
     enum class Sharing {
         passed_on,  ///< One holder, and any is as good as another, so callers can pass a hold on.
-        alone,      ///< One holder, whose hold is its own.
+        job,        ///< One holder, whose hold is a run that uses the job up.
         counted,    ///< Several holders, each of whom waits its turn.
         together,   ///< Any number. When one of a client's waiters enters, the rest come with it.
     };
@@ -37,7 +37,8 @@ struct Kind {
     Scripts scripts;
     Sharing sharing;
     Seats seats = Seats::none;
-    /// Its waiters take a place in the queue even if they poll, to hold back those of other kinds.
+    /// Its waiters take a place in the queue even if they poll, to hold back those of other kinds
+    /// or to be told that a job is finished.
     bool always_queues = false;
 };
 
@@ -74,11 +75,16 @@ struct LockSpec {
     bool rule_is_channel = false;
     /// It is one of the several names of a lease, so its hold is never passed on.
     bool part = false;
+    /// A job's run counts as done even if it crashes.
+    bool crash_counts = false;
+    /// How often a job comes round, if it does.
+    Millis period{};
     LockOptions options{};
     std::shared_ptr<Pool> pool{};
     /// If set, the lock can be had from this hold alone, so there is nothing to wait for.
     std::shared_ptr<const Predecessor> predecessor{};
 
+    bool is_job() const { return kind->sharing == Kind::Sharing::job; }
     std::string_view name() const { return std::string_view{key}.substr(prefix_size); }
 };
 

@@ -115,9 +115,14 @@ void OwnerRecord::on_put(std::size_t server, const Vote& vote) {
     engine_.release_ended();
 }
 
+bool OwnerRecord::may_reclaim(std::size_t server) const {
+    return !gives_back() && !traces_[server].only_finishes && may_be_forgotten_by(server);
+}
+
 bool OwnerRecord::needs_release(std::size_t server) const {
     const Trace& trace = traces_[server];
     if (trace.release_deferred) return false;
+    if (trace.only_finishes) return true;
     return trace.presence != Presence::none || trace.queued || trace.puts_under_way > 0;
 }
 
@@ -141,6 +146,9 @@ void OwnerRecord::release(bool used, Time give_up_at, Released done) {
     }
     used_ = used;
     give_up_at_ = give_up_at;
+    finishes_ = finishes_ && used && !undone_;
+    for (Trace& trace : traces_)
+        trace.only_finishes = finishes_ && trace.presence == Presence::none;
     if (offered_) traces_[0].presence = std::max(traces_[0].presence, Presence::possible);
     std::shared_ptr<Round> round;
     if (done) {
@@ -171,12 +179,13 @@ void OwnerRecord::send_release(std::size_t server, std::shared_ptr<Round> round,
     if (tries == 1) ++traces_[server].releases_under_way;
     if (tries == 1 && gives_back())
         engine_.giving_back().emplace(server, spec_->predecessor->owner);
-    const bool reclaims = !gives_back() && may_be_forgotten_by(server);
+    const bool reclaims = may_reclaim(server);
     auto on_reply = [self = shared_from_this(), this, server, voting = std::move(round), tries,
                      may_have_run, reclaims](Outcome outcome) {
         Vote vote = read_vote(std::move(outcome));
-        if (vote.say == Vote::Say::no && !reclaims && !gives_back() &&
-            may_be_forgotten_by(server)) {
+        const bool lacks_hold = vote.say == Vote::Say::no;
+        if (lacks_hold && ((!reclaims && may_reclaim(server)) ||
+                           (finishes_ && !std::exchange(traces_[server].only_finishes, true)))) {
             return send_release(server, voting, tries + 1, may_have_run);
         }
         if (vote.life && traces_[server].life) traces_[server].life = vote.life;
@@ -222,7 +231,8 @@ RequestPtr OwnerRecord::release_request(std::size_t server) const {
     const Trace& trace = traces_[server];
     const bool only_leaves =
         traces_.size() > 1 && trace.presence == Presence::none && trace.puts_under_way == 0;
-    return requests().release({used_ && !undone_, waiter, hands_over, only_leaves});
+    return requests().release({used_ && !undone_, waiter, hands_over, only_leaves && !finishes_,
+                               token_ > 0 || used_, trace.only_finishes});
 }
 
 void OwnerRecord::end_release(std::size_t server) {

@@ -44,6 +44,8 @@ public:
 
     /// Its release tells the servers that the hold was not used, whatever happened here.
     void leave_undone() { undone_ = true; }
+    /// Its release records a job as done even on a server that lacks the hold.
+    void finish_regardless() { finishes_ = true; }
 
     /// Its release ends the hold, even if that was never used and a predecessor would take it back.
     void keep_from_predecessor() { gives_back_ = false; }
@@ -82,6 +84,7 @@ private:
         Presence presence = Presence::none;
         bool queued = false;
         bool release_deferred = false;  // Until the request under way shows that one is needed.
+        bool only_finishes = false;     // It lacks the hold, and is to record the job all the same.
         std::uint16_t puts_under_way = 0;
         std::uint16_t releases_under_way = 0;
         std::uint64_t stamp = 0;  // See reclaim.lua.
@@ -95,6 +98,7 @@ private:
     RequestPtr reclaiming_release(std::size_t server) const;
     void end_release(std::size_t server);
     bool gives_back() const { return gives_back_ && !used_; }
+    bool may_reclaim(std::size_t server) const;
     bool needs_release(std::size_t server) const;
 
     Engine& engine_;
@@ -106,6 +110,7 @@ private:
     std::uint64_t token_ = 0;  // Zero unless it has had a hold.
     bool used_ = false;
     bool undone_ = false;
+    bool finishes_ = false;
     bool offered_ = false;
     bool leaves_gap_ = false;
     bool gives_back_ = spec_->predecessor && spec_->predecessor->takes_back;

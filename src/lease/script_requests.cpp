@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "deployment/scripts.hpp"
+
 namespace redlock::detail {
 namespace {
 
@@ -18,6 +20,11 @@ void add_optional(Request& request, Request::Words arguments) {
 std::string_view name_of(Order order) {
     constexpr std::array<std::string_view, 5> names{"fair", "queue", "overtake", "any", "follow"};
     return names[static_cast<std::size_t>(order)];
+}
+
+/// The end of a run says whether its job is done, so it waits for `min_replicas` as a renewal does.
+Purpose purpose_of_release(const LockSpec& spec, bool ran) {
+    return spec.is_job() && ran ? Purpose::renewal : Purpose::other;
 }
 
 }  // namespace
@@ -65,6 +72,10 @@ RequestPtr ScriptRequests::acquire(const Acquire& arguments) const {
     return request;
 }
 
+RequestPtr ScriptRequests::clock() const {
+    return call(scripts::clock, Purpose::other, Concern::none, {spec_.key}, {});
+}
+
 RequestPtr ScriptRequests::renew(Duration duration, std::uint64_t depth) const {
     return call(spec_.kind->scripts.renew, Purpose::renewal, Concern::renewal, {spec_.key},
                 {owner_, spec_.rule, in_ms(duration), std::to_string(depth)});
@@ -90,8 +101,8 @@ RequestPtr ScriptRequests::reclaim(const Reclaim& arguments) const {
 
 RequestPtr ScriptRequests::reclaim_and_release(std::uint64_t token, std::uint64_t stamp, bool used,
                                                bool gently) const {
-    auto request = call(spec_.kind->scripts.reclaim, Purpose::other, Concern::release,
-                        {spec_.key, keys_.counter(), keys_.reclaimed()},
+    auto request = call(spec_.kind->scripts.reclaim, purpose_of_release(spec_, true),
+                        Concern::release, {spec_.key, keys_.counter(), keys_.reclaimed()},
                         {owner_, spec_.rule, in_ms(spec_.options.lease), "1", std::to_string(token),
                          std::to_string(stamp), used ? "used" : "unused"});
     add_optional(*request, {flag(gently)});
@@ -100,7 +111,8 @@ RequestPtr ScriptRequests::reclaim_and_release(std::uint64_t token, std::uint64_
 }
 
 RequestPtr ScriptRequests::release(const Release& arguments) const {
-    const Purpose purpose = arguments.only_leaves ? Purpose::grant : Purpose::other;
+    const Purpose purpose =
+        arguments.only_leaves ? Purpose::grant : purpose_of_release(spec_, arguments.ran);
     const auto with_keys = [&](Request::Words keys) {
         return call(spec_.kind->scripts.release, purpose, Concern::release, keys,
                     {owner_, keys_.channel_stem()});
@@ -108,7 +120,8 @@ RequestPtr ScriptRequests::release(const Release& arguments) const {
     auto request = arguments.hands_over
                        ? with_keys({spec_.key, keys_.queue(), keys_.waiters(), keys_.counter()})
                        : with_keys({spec_.key, keys_.queue(), keys_.waiters()});
-    add_optional(*request, {spec_.rule, flag(!arguments.used), arguments.waiter});
+    add_optional(*request, {spec_.rule, arguments.only_finishes ? "2" : flag(!arguments.used),
+                            arguments.waiter});
     request->first_key_suffices = true;
     request->last_key_grants = arguments.hands_over;
     return request;

@@ -29,6 +29,8 @@ public:
         bool hands_over;          ///< It may grant the lock to the next waiter.
         /// It has no hold to remove, so a server that is behind may be spared it, like an acquire.
         bool only_leaves = false;
+        bool ran = false;            ///< It ends a job's run, finished or not.
+        bool only_finishes = false;  ///< It records a job as finished where the hold is missing.
     };
     struct Reclaim {
         Duration duration;
@@ -46,6 +48,8 @@ public:
     /// Undoes that, if it has happened.
     RequestPtr give_back() const;
     /// Makes a hold last at least `duration`. It needs no key but the lock.
+    /// The server's time, which a vote has as its token.
+    RequestPtr clock() const;
     RequestPtr renew(Duration duration, std::uint64_t depth) const;
     /// While the owner holds, raises the counter to `token`, and by a block if asked.
     RequestPtr fence(std::uint64_t token, bool with_block) const;

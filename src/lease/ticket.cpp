@@ -15,13 +15,51 @@ void Ticket::start() {
     engine_.add_ticket(*this);
     started_ = engine_.runtime().now();
     id_ = engine_.events().request(*specs_.front());
+    lease_ = engine_.make_lease(specs_.front());
+    const LockSpec& spec = *specs_.front();
+    const bool may_be_early = spec.period > 0s && wait_ != Duration::max() && !spec.predecessor;
+    // A punctual caller with a wait of its own must not be kept past it.
+    early_ = may_be_early && (!punctual_ || wait_ <= 0s) && !engine_.closed();
+    early_ ? await_imminent_period() : begin_wait();
+}
+
+void Ticket::await_imminent_period() {
+    const auto on_clocks = [this, lease = lease_](Verdict::Result result, const Round& round) {
+        if (lease->abandoned) return;
+        if (result != Verdict::Result::yes) {
+            const Failure why = explain(round.votes());
+            return wait_ <= 0s && !why.retry_at_once && !why.fatal() ? end(false, why)
+                                                                     : begin_wait();
+        }
+        const std::chrono::microseconds clock{stored_token(round.votes())};
+        const Duration delay = wait_for_imminent_period(lease->spec->period, clock);
+        if (delay <= 0s) return begin_wait();
+        started_ += delay;  // Its wait comes on top.
+        timer_.set(engine_.runtime().now() + delay);
+    };
+    Deployment& deployment = engine_.deployment();
+    const LockSpec& spec = *specs_.front();
+    const auto round =
+        std::make_shared<Round>(deployment, spec.slot, judge_confirmation, on_clocks);
+    const RequestPtr request = ScriptRequests{deployment, spec, {}}.clock();
+    for (std::size_t server = 0; server < deployment.size(); ++server) round->ask(server, request);
+}
+
+void Ticket::begin_wait() {
+    early_ = false;
     overdue_ = wait_ <= 0s;
     if (!overdue_ && wait_ != Duration::max()) timer_.set(started_ + wait_);
-    start_over();
+    next_name();
+}
+
+bool Ticket::gives_up_on_job(Duration done_for, Time now) {
+    job_done_ = done_for > 0s;
+    if (done_for == Duration::max()) return !awaits_forgetting();
+    return job_done_ && wait_ != Duration::max() && wait_ - (now - started_) < done_for;
 }
 
 void Ticket::start_over() {
-    if (lease_) engine_.release(*lease_, nullptr);
+    engine_.release(*lease_, nullptr);
     lease_ = engine_.make_lease(specs_.front());
     next_name();
 }
@@ -58,6 +96,7 @@ void Ticket::store_token() {
 }
 
 void Ticket::on_deadline() {
+    if (early_) return begin_wait();
     if (queue_ != nullptr) return queue_->on_deadline(*this);
     overdue_ = true;
     if (punctual_) end(false, unanswered());

@@ -14,6 +14,7 @@ struct Overdue;
 /// One call's request for a lease. Whoever made it keeps it, and the specs, alive until `finish`.
 ///
 ///   state      leaves for   when
+///   early      queued       it is for a job, and a period that was about to begin has
 ///   queued     queued       it has one name, and enters the `LocalQueue` of the next
 ///   queued     storing      it has all of several names, and stores their common token
 ///   storing    queued       that failed, or a name was lost: it starts over
@@ -41,11 +42,18 @@ protected:
     /// Has the waiting thread call `claim_turn` once it runs; false if there is no such thread.
     /// Until then a thread that is running may use the lock, which saves a thread switch.
     virtual bool nudge() { return false; }
+    /// Whether it goes on waiting for a job that is done and does not come round again.
+    virtual bool awaits_forgetting() const { return wait_ == Duration::max(); }
+    /// Whether the latest refusal was that of a job that is done.
+    bool found_job_done() const { return job_done_; }
 
 private:
     friend class Engine;
     friend class LocalQueue;
 
+    void await_imminent_period();
+    void begin_wait();
+    bool gives_up_on_job(Duration done_for, Time now);
     void next_name();
     void store_token();
     void start_over();
@@ -68,7 +76,9 @@ private:
 
     LocalQueue* queue_ = nullptr;  // Set while it is queued.
     std::uint64_t place_ = 0;      // A fair caller's.
-    bool overdue_ = false;         // Its time is up, and it stays only for an attempt's result.
+    bool early_ = false;
+    bool job_done_ = false;
+    bool overdue_ = false;  // Its time is up, and it stays only for an attempt's result.
 };
 
 }  // namespace redlock::detail

@@ -38,6 +38,13 @@ local in_use, their_rule = not taken and 0, nil
 if taken and occupancy then in_use, their_rule = occupancy() end
 if their_rule then return conflict(their_rule) end
 
+local news, done_for
+if progress then
+  -- What is known of one period says nothing of another.
+  if seat_refused and seat_refused() then return busy(nil, other_seat()) end
+  news, done_for = progress(waiter ~= '' and queued and select(3, place_of(waiter)) == '2')
+end
+
 local head = queued and waiter_at(1)
 
 local function is_my_turn()
@@ -55,7 +62,7 @@ local function is_my_turn()
     and redis.call('HINCRBY', waiters, 'overtaken', 1) <= 8
 end
 
-if in_use and in_use + weight <= capacity and is_my_turn() then
+if not news and in_use and in_use + weight <= capacity and is_my_turn() then
   if seat_refused and seat_refused() then return busy(nil, other_seat()) end
   local first, last = grant()
   if not queued then return granted(first, last) end
@@ -78,5 +85,5 @@ if waiter ~= '' then
 end
 
 -- The head waits for the lock to expire, and the rest for the head to be found dead.
-if not head or head.id == waiter then return busy(expires_in(), nil, unheard) end
-return busy(math.max(head.deadline - now_ms(), 0), nil, unheard)
+local changes_in = head and head.id ~= waiter and math.max(head.deadline - now_ms(), 0) or expires_in()
+return busy(changes_in, nil, unheard, news, done_for)

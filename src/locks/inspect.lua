@@ -1,5 +1,6 @@
 -- It writes nothing. While its slot is migrating, it is given only the lock.
 -- Returns {server time in ms, shape, holds, waiter ids}. A hold is {owner, ms left or -1, depth}.
+-- A job that is done has the owner "done", with the depth 2 if its run was finished.
 -- The shape is "none", "string", "once", "hash", a sorted set's tag, or "data" for what is no lock.
 local lock, queue, waiters = KEYS[1], KEYS[2], KEYS[3]
 local channel_stem = ARGV[1]
@@ -24,7 +25,7 @@ function readers.string()
   local runner, after_lease = string.match(value, '^(redlock1 .*) once=(%d+)$')
   if not runner and value ~= 'redlock1-done' then return 'string', {{value, left, 1}} end
   if runner and left - after_lease >= 0 then return 'once', {{runner, left - after_lease, 1}} end
-  return 'once', {{'done', left, 1}}
+  return 'once', {{'done', left, runner and 1 or 2}}
 end
 
 -- Ours, or Redisson's, whose fields are "<uuid>:<thread>" and perhaps "mode".
@@ -54,7 +55,8 @@ function readers.zset()
     local page, at = redis.call('ZRANGE', lock, whole(rank), whole(rank + 63), 'WITHSCORES'), 1
     while page[at] and #found < most do
       if string.sub(page[at], 1, 1) ~= '#' then
-        found[#found + 1] = {string.sub(page[at], 1, longest), page[at + 1] - now, 1}
+        local finished = page[at] == 'done' and redis.call('ZSCORE', lock, '#done')
+        found[#found + 1] = {string.sub(page[at], 1, longest), page[at + 1] - now, finished and 2 or 1}
       end
       local step = math.max((string.match(page[at], '^#%+%S+ (%d+) ') or 2) - 1, 1)
       rank, at = rank + step, at + 2 * step

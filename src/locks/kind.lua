@@ -6,7 +6,7 @@
 --   holds()            whether `owner` has the lock
 --   take(ms)           gives it to `owner`; its first write must be one that a full server refuses
 --   prolong(ms, depth) makes the hold last at least so long; it always writes, for WAIT's sake
---   drop(used)         ends the hold
+--   drop()             ends the hold
 -- The first write of `prolong` and `drop` must be one that a full server allows.
 -- It may replace the defaults below.
 local mode, capacity, weight = 'exclusive', 1, 1
@@ -28,6 +28,10 @@ local occupancy
 local seat_refused, other_seat
 -- The milliseconds until a hold expires, when that is not the key's own time.
 local next_expiry
+-- A job has these two. Its `depth` is 0 until the run has reached its caller. `finish()` records the
+-- owner's run as finished. `progress(told)` is the runner; or "finished", or "done" after a crash, and
+-- for how many milliseconds if it comes round again. A waiter may have been `told` that it finished.
+local finish, progress
 -- What to publish for another library, and where, once `drop` has run.
 local announcement, announcement_channel
 

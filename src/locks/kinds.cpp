@@ -29,8 +29,8 @@ constexpr Kind recursive{for_recursive, Sharing::passed_on};
 constexpr Kind reader{for_shares, Sharing::together};
 constexpr Kind permit{for_shares, Sharing::counted, Kind::Seats::on_a_quorum};
 constexpr Kind heavy_permit{for_shares, Sharing::counted, Kind::Seats::on_a_quorum, true};
-constexpr Kind run{for_period, Sharing::alone, Kind::Seats::always};
-constexpr Kind only_run{for_once, Sharing::alone};
+constexpr Kind run{for_period, Sharing::job, Kind::Seats::always, true};
+constexpr Kind only_run{for_once, Sharing::job, Kind::Seats::none, true};
 
 LockSpec spec_of(const Kind& kind, const LockOptions& options, std::string rule = {}) {
     LockSpec spec{&kind};
@@ -39,8 +39,12 @@ LockSpec spec_of(const Kind& kind, const LockOptions& options, std::string rule 
     return spec;
 }
 
-std::string job_rule(Millis time, OnCrash on_crash) {
-    return std::to_string(time.count()) + (on_crash == OnCrash::skip ? " skip" : " retry");
+LockSpec job_spec(const Kind& kind, const LockOptions& options, Millis time, OnCrash on_crash) {
+    const bool skips = on_crash == OnCrash::skip;
+    LockSpec spec =
+        spec_of(kind, options, std::to_string(time.count()) + (skips ? " skip" : " retry"));
+    spec.crash_counts = skips;
+    return spec;
 }
 
 }  // namespace
@@ -69,11 +73,13 @@ LockSpec weighted_spec(LockSpec permits, std::size_t weight) {
 }
 
 LockSpec period_spec(const LockOptions& options, Millis period, OnCrash on_crash) {
-    return spec_of(run, options, job_rule(period, on_crash));
+    LockSpec spec = job_spec(run, options, period, on_crash);
+    spec.period = period;
+    return spec;
 }
 
 LockSpec once_spec(const LockOptions& options, Millis memory, OnCrash on_crash) {
-    return spec_of(only_run, options, job_rule(memory, on_crash));
+    return job_spec(only_run, options, memory, on_crash);
 }
 
 SpecPtr named(LockSpec spec, std::string_view prefix, std::string_view name) {
@@ -110,9 +116,5 @@ std::string identity_of(const LockSpec& spec) {
 bool is_mutex(const LockSpec& spec) { return spec.kind == &mutex || spec.kind == &writer; }
 
 bool is_recursive(const LockSpec& spec) { return spec.kind == &recursive; }
-
-Millis period_of(const LockSpec& spec) {
-    return Millis{to_integer(spec.rule.substr(0, spec.rule.find(' '))).value_or(0)};
-}
 
 }  // namespace redlock::detail

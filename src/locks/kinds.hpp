@@ -35,6 +35,5 @@ std::string identity_of(const LockSpec& spec);
 /// A plain mutex or a writer.
 bool is_mutex(const LockSpec& spec);
 bool is_recursive(const LockSpec& spec);
-Millis period_of(const LockSpec& spec);
 
 }  // namespace redlock::detail

@@ -33,7 +33,7 @@ if changed then
   if not of_this_life then record, ends = {id = whole(now_us())}, 0 end
   record.run, record.promotion = vitals.run, vitals.promotion
   -- Loading a snapshot counts as uptime, and a promotion has no known time.
-  since = same_life and 0 or not had_earlier and started or now
+  since = same_life and says('open') and 0 or not had_earlier and started or now
   record.grace, record.earlier = '0', had_earlier and '1' or nil
   if had_earlier and started and now - started < longest_grace then record.outage = '1' end
 end

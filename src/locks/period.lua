@@ -1,7 +1,8 @@
 --#include members
 
 -- One run a period. `rule` is "<period in ms> skip" or "<period in ms> retry". The owner's seat is
--- the period's number, and the member "done" lasts until a period that has had its run is over.
+-- the period's number. The member "done" lasts until a period that has had its run is over, and so
+-- does "#done" if that run was finished.
 local length, on_crash = string.match(rule, '^(%d+) (%a+)$')
 mode = 'period=' .. length
 
@@ -23,13 +24,35 @@ next_expiry = nil
 
 function take(ms)
   keep(owner, now_ms() + ms)
-  if on_crash == 'skip' then keep('done', period_ends()) end
   redis.call('ZADD', lock, '-1', mode)
   tidy()
 end
 
-function drop(used)
-  redis.call('ZREM', lock, owner, 'done')
-  if used then keep('done', period_ends()) end
+function prolong(ms, depth)
+  redis.call('PERSIST', lock)
+  if depth == '1' and on_crash == 'skip' then keep('done', period_ends()) end
+  take(ms)
+end
+
+function drop()
+  redis.call('ZREM', lock, owner, is_live('#done') and owner or 'done')
   tidy()
+end
+
+function finish()
+  if redis.call('EXISTS', lock) == 1 and holders_tag() ~= mode then return end
+  redis.call('ZREM', lock, owner)
+  keep('done', period_ends())
+  keep('#done', period_ends())
+  redis.call('ZADD', lock, '-1', mode)
+  tidy()
+end
+
+function progress()
+  local left = period_ends() + 1 - now_ms()
+  if is_live('#done') then return 'finished', left end
+  for _, member in ipairs(peek('ZRANGEBYSCORE', lock, whole(now_ms()), '+inf', 'LIMIT', '0', '2') or {}) do
+    if member ~= 'done' then return member end
+  end
+  if is_live('done') then return 'done', left end
 end

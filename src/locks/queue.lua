@@ -1,6 +1,6 @@
 -- The waiters of one name. The stream `queue` has their order. The hash `waiters` has, for each, its
--- deadline, its entry in the stream, and whether it has been woken since it last asked. Under
--- "+<id>" it may also have the waiter's offer to be handed the lock.
+-- deadline, its entry in the stream, and whether it has been woken since it last asked: 1, or 2
+-- if that was for a finished job. Under "+<id>" it may also have its offer to be handed the lock.
 local place_life = 2500
 -- A live waiter asks again within so long, without being woken.
 local next_refresh = 1500
@@ -64,7 +64,7 @@ local function waiter_at(position)
         known[#known + 1] = {
           id = id, mode = fields[4], capacity = tonumber(fields[6]), fair = fields[8] == '1',
           group = group_of(fields[4]), weight = tonumber(string.match(fields[4], '%*(%d+)$') or 1),
-          deadline = deadline, place = place, woken = woken == '1',
+          deadline = deadline, place = place, woken = woken ~= '0',
         }
       else
         redis.call('XDEL', queue, entry)
@@ -130,6 +130,11 @@ local function expires_in()
   return next_expiry and next_expiry() or redis.call('PTTL', lock)
 end
 
+local function rouse(waiter, why)
+  tell(waiter, waiter.id)
+  redis.call('HSET', waiters, waiter.id, waiter.deadline .. ' ' .. waiter.place .. ' ' .. why)
+end
+
 -- The `occupancy` as the head would find it.
 local function occupancy_for(head)
   if redis.call('EXISTS', lock) == 0 then return 0 end
@@ -153,10 +158,7 @@ local function wake(changed, caller)
     due = {head}
   end
   for _, waiter in ipairs(due) do
-    if not waiter.woken and waiter.id ~= caller then
-      tell(waiter, waiter.id)
-      redis.call('HSET', waiters, waiter.id, waiter.deadline .. ' ' .. waiter.place .. ' 1')
-    end
+    if not waiter.woken and waiter.id ~= caller then rouse(waiter, 1) end
   end
   return due[1].id
 end

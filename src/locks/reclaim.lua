@@ -61,9 +61,11 @@ end
 
 local held = holds()
 if not (held or counter and put_back()) then return 0 end
-if ending then
-  drop(ending == 'used')
-elseif held or depth ~= '1' then
+if ending == 'used' and finish then
+  finish()
+elseif ending then
+  drop()
+elseif held or depth ~= '1' or finish then
   prolong(ms, depth)
 end
 return now_us() - 1

@@ -90,17 +90,12 @@ if seat then
   function other_seat()
     list_expired_seats()
     local swept = (-3 - (tonumber(redis.call('ZSCORE', lock, 'sweep')) or -3)) % capacity
-    -- One round finds nothing only if release 1.0, which keeps no list, has taken most seats.
-    local free
-    for _ = 1, 16 do
-      for _ = 1, math.min(capacity, 32) do
-        local member = '#' .. whole(swept)
-        if not redis.call('ZSCORE', lock, member) then list_as_free(member, 0) end
-        swept = (swept + 1) % capacity
-      end
-      free = first_listed()
-      if free then break end
+    for _ = 1, math.min(capacity, 32) do
+      local member = '#' .. whole(swept)
+      if not redis.call('ZSCORE', lock, member) then list_as_free(member, 0) end
+      swept = (swept + 1) % capacity
     end
+    local free = first_listed()
     redis.call('ZADD', lock, whole(-3 - swept), 'sweep')
     if not free then return swept end
     list_as_free(free, now_us())

@@ -21,8 +21,10 @@ local from_writer = succeeds_writer and peek('GET', lock) == predecessor
 if not (from_writer or holds()) then return busy() end
 -- A full server refuses this write, before anything has changed.
 local token = raise()
-if from_writer then redis.call('DEL', lock) else drop(false) end
+if from_writer then redis.call('DEL', lock) else drop() end
 owner = successor
 take(lease)
+-- A job's run has begun already.
+if finish then prolong(lease, '1') end
 if redis.call('EXISTS', queue) == 1 then wake(true) end
 return granted(token, token)

@@ -118,7 +118,8 @@ std::vector<std::string> keep_likely_holds(std::vector<Reply>& views, std::size_
     const std::size_t silent = views.size() - clocks_in(views).size();
     std::vector<std::string> owners;
     for (const auto& [owner, seen] : sightings_in(views)) {
-        if (seen.times_left.size() + silent >= majority) owners.push_back(owner);
+        const bool finished = owner == "done" && seen.holder.depth > 1;
+        if (finished || seen.times_left.size() + silent >= majority) owners.push_back(owner);
     }
     const auto is_unlikely = [&owners](const Reply& hold) {
         return !std::binary_search(owners.begin(), owners.end(), hold[0].text);
@@ -154,8 +155,8 @@ LockInfo merge_views(std::string name, const std::vector<Reply>& views, std::siz
             lock.kind == LockKind::once_per_period || lock.kind == LockKind::once_for;
         if (!is_job || owner != "done") {
             lock.holders.push_back(std::move(holder));
-        } else if (clocks.size() < holder.servers + majority) {
-            // The mark counts only if the servers without it are too few to grant a run.
+        } else if (holder.depth > 1 || clocks.size() < holder.servers + majority) {
+            // A crash counts only if the servers without its mark are too few to grant a run.
             lock.done_for = holder.time_left;
         }
     }

@@ -20,6 +20,9 @@ constexpr std::size_t largest_backlog = 250'000;
 constexpr int longest_lag = 5;
 constexpr int probation = 10;
 
+/// In units of `connect_timeout`: how long a TLS handshake is kept going, although commands fail.
+constexpr int longest_handshake = 5;
+
 /// Just under the second that is the least a server or firewall lets a link stand idle.
 constexpr Duration shortest_idle_timeout = 900ms;
 
@@ -138,13 +141,25 @@ void Connection::on_timer() {
         case State::preparing:
             timer_.set(runtime_.now() + dialling_.connect_timeout);
             return fail_commands(named(preparation_.too_slow()));
-        case State::connecting:
-            return fail({Errc::unavailable,
-                         "no answer within " + describe(dialling_.connect_timeout) +
-                             " of connecting; check that Redis is running there" +
-                             (dialling_.tls != nullptr ? ", and that the port speaks TLS" : "")});
+        case State::connecting: return on_slow_handshake();
         case State::ready: return check_backlog();
     }
+}
+
+// A server that many clients dial at once takes their TLS handshakes in turn. If each hung up and
+// started again, it would spend all its time on handshakes that nobody finishes.
+void Connection::on_slow_handshake() {
+    const Time now = runtime_.now();
+    const bool tls = dialling_.tls != nullptr;
+    Failure why{Errc::unavailable, "no answer within " + describe(dialling_.connect_timeout) +
+                                       " of connecting; check that Redis is running there" +
+                                       (tls ? ", and that the port speaks TLS" : "")};
+    if (!tls || !stream_->accepted() ||
+        now >= dialled_at_ + longest_handshake * dialling_.connect_timeout) {
+        return fail(std::move(why));
+    }
+    timer_.set(now + dialling_.connect_timeout);
+    fail_commands(named(std::move(why)));
 }
 
 // Only on the timer, which runs after the sockets were read: a pause of this process is no lag.

@@ -73,6 +73,7 @@ private:
     Outcome withheld(const Request& request) const;
     Failure behind() const;
     void on_timer();
+    void on_slow_handshake();
     void check_backlog();
     bool was_idle() const;
     void locate();

@@ -226,8 +226,10 @@ void Deployment::reset() {
 void Deployment::await_first_grace() const {
     for (const auto& server : servers_) {
         if (!server->responsive()) continue;
-        wait_for("a server's first grace to pass",
-                 [&] { return std::stoi(server->info("uptime_in_seconds")) >= 2; });
+        wait_for("a server's first grace to pass", [&] {
+            return std::stoi(server->info("uptime_in_seconds")) >=
+                   (topology_ == Topology::cluster ? 5 : 2);
+        });
     }
 }
 

@@ -1,5 +1,6 @@
 # The inner layers are not exported, so this links their objects, and not the fixture.
-add_executable(logic_test logic_test.cpp property_test.cpp subscriber_test.cpp)
+add_executable(logic_test job_votes_test.cpp logic_test.cpp property_test.cpp subscriber_test.cpp
+    tenure_test.cpp)
 target_include_directories(logic_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(logic_test PRIVATE redlock_objects GTest::gtest_main)
 redlock_warnings(logic_test)

@@ -61,6 +61,13 @@ private:
     const std::shared_ptr<Register> register_ = std::make_shared<Register>();
 };
 
+/// A lease is taken out of its result only as the handler starts, since a job's run begins then.
+inline Lease for_handler(AcquireResult result) { return result.get(); }
+template <class Result>
+Result for_handler(Result result) {
+    return result;
+}
+
 /// A handler with its results, on its way through its executor.
 template <class Handler, class... Results>
 struct Invocation {
@@ -71,7 +78,8 @@ struct Invocation {
 #ifdef REDLOCK_ASIO_CANCELS
         net::get_associated_cancellation_slot(handler).clear();
 #endif
-        std::apply(std::move(handler), std::move(results));
+        std::apply([this](auto&... each) { std::move(handler)(for_handler(std::move(each))...); },
+                   results);
     }
 
     Handler handler;

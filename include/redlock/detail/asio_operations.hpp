@@ -44,7 +44,7 @@ struct InitiateAcquire {
         });
         const auto on_result = [operation, signalled](AcquireResult result) {
             const std::error_code error = result.error();
-            if (!error) return operation->complete(ErrorCode{}, result.get());
+            if (!error) return operation->complete(ErrorCode{}, std::move(result));
             operation->complete(
                 *signalled && error == Errc::cancelled ? aborted() : converted(error), Lease{});
         };

@@ -109,6 +109,16 @@ TEST_F(Asio, AMoveOnlyHandlerRunsOnItsStrandAndNeverFromWithinTheCall) {
     EXPECT_EQ(calls, 1);
 }
 
+TEST_F(Asio, AJobWhoseLoopEndsBeforeItsHandlerRunsIsStillToDo) {
+    {
+        net::io_context doomed;
+        async_acquire(client.once_for("job", 1h), patience,
+                      net::bind_executor(doomed, [](ErrorCode, Lease) { FAIL(); }));
+        ASSERT_TRUE(eventually([&] { return !client.inspect("job").holders.empty(); }));
+    }
+    EXPECT_TRUE(other.once_for("job", 1h).try_acquire_for(patience).held());
+}
+
 TEST_F(Asio, AWaitKeepsTheLoopRunning) {
     auto held = other.mutex("a").acquire();
     Lease result;

@@ -102,7 +102,7 @@ TEST(CrossSlot, IsUnderstoodBehindAnErr) {
     const Server server;
     Proxy proxy{server.port()};
     const Client client{proxy.url(), patient()};
-    client.ping();
+    take(client.mutex("job"));
     proxy.filter(Flow::replies, [done = std::make_shared<bool>()](std::string& chunk) {
         if (!std::exchange(*done, true)) chunk = "-ERR CROSSSLOT Keys don't hash to one slot\r\n";
         return true;

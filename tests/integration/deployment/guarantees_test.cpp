@@ -80,6 +80,7 @@ TEST_P(AnyFault, RestartWithoutTheHolderKeepsExclusionUnderAGraceAsLongAsItsLeas
     for (const auto* owner : owners) owner->save();
     cut_off_holder(*redis);
     for (auto* owner : owners) owner->restart();
+    redis->settle();
     redis->erase(job_key);
     const auto second = take(job());
     EXPECT_FALSE(first.held());

@@ -103,6 +103,17 @@ TEST_F(Twemproxy, ALocksKeysStayTogetherAndItsTokensRiseThoughShardsDisagree) {
     for (const auto& name : names) EXPECT_GT(take(bob.mutex(name)).token(), of_all);
 }
 
+TEST_F(Twemproxy, AHolderKeepsItsLockThroughTheRestartOfItsShard) {
+    const auto lease = take(client().mutex("job", renewed(10min)));
+    Server& shard = shard_in_use();
+    shard.restart();
+    wait_for("the holder to be back", [&] { return !shard.lock_keys().empty(); });
+    const auto rival = client().mutex("job");
+    EXPECT_TRUE(
+        eventually([&] { return error_of([&] { EXPECT_FALSE(is_free(rival)); }) == Errc{}; }));
+    EXPECT_TRUE(lease.held());
+}
+
 TEST_F(Twemproxy, WhatItCannotCarryIsRefusedAndCostsNoLease) {
     const auto alice = client();
     const auto lease = take(alice.mutex("job", renewed(3s)));

@@ -206,6 +206,17 @@ TEST_F(Tls, AdviceOnTheKindOfUrlKeepsIt) {
     EXPECT_TRUE(advises("rediss+sentinel://" + single.address() + "/main", "use rediss://"));
 }
 
+TEST_F(Tls, ASlowHandshakeFailsItsCallButIsNotStartedAgain) {
+    Proxy proxy{server.port()};
+    proxy.hold(Flow::replies);
+    options.connect_timeout = 1s;
+    const Client client{"rediss://" + proxy.address(), options};
+    EXPECT_TRUE(fails_with(Errc::unavailable, "no answer", [&] { is_free(client.mutex("job")); }));
+    proxy.pass();
+    EXPECT_TRUE(take(client.mutex("job")).held());
+    EXPECT_EQ(proxy.accepted(), 1U);
+}
+
 TEST_F(Tls, ALeaseOutlivesItsConnection) {
     const auto redis = Deployment::start(Topology::tls);
     const auto lease = take(redis->client(patient()).mutex("job", renewed(3s)));

@@ -18,6 +18,7 @@ extern redlock::Client client;
 
 void work();
 bool next_step();
+bool is_cached();
 std::string read_claim_from_job();
 void write_row(std::uint64_t token);
 

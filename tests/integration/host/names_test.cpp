@@ -60,16 +60,15 @@ TEST(AddressRuleTable, ThatPatienceEndsOnceTheNameStaysPut) {
 
 using MovingName = OnTestOs;
 
-TEST_F(MovingName, TheHolderOnTheOldServerLosesItsLease) {
+TEST_F(MovingName, TheHolderOnTheOldServerTakesItsLockToTheNew) {
     const Server old_server;
     const Server new_server{{{"bind 127.0.0.2"}}};
     os.set_name("db.test", {endpoint_of(old_server)});
     const Lease first = Client{"redis://db.test"}.mutex("job", renewed(10min)).acquire();
 
     os.set_name("db.test", {endpoint_of(new_server, "127.0.0.2")});
-    EXPECT_TRUE(eventually([&] { return !first.held(); }));
-    EXPECT_EQ(old_server.lock_keys(), std::vector<std::string>{"lock:job"});
-    EXPECT_TRUE(new_server.lock_keys().empty());
+    EXPECT_TRUE(eventually([&] { return !new_server.lock_keys().empty(); }));
+    EXPECT_TRUE(first.held());
 }
 
 TEST_F(MovingName, ARotatingNameCostsNoLeaseAndNoConnection) {

@@ -3,6 +3,7 @@ redlock_add_test(kinds_test
     crowd_test.cpp
     hand_off_test.cpp
     hand_over_test.cpp
+    job_test.cpp
     multi_mutex_test.cpp
     once_per_period_test.cpp
     pool_test.cpp

@@ -49,6 +49,16 @@ TEST_P(Periods, AWaiterStartsWhenTheNextOneDoes) {
     EXPECT_GE(Clock::now() - start, 10 * 250ms);
 }
 
+TEST_P(Periods, ATryThatIsEarlyForTheNextWaitsForIt) {
+    constexpr auto period = 2s;
+    const auto job = alice.once_per_period("a", period);
+    const auto finished = job.period_of(job.acquire());
+    std::this_thread::sleep_until(finished + period - period / 10);
+    const auto run = job.try_acquire();
+    ASSERT_TRUE(run);
+    EXPECT_GT(job.period_of(run), finished);
+}
+
 TEST_P(Periods, AFinishedRunOutlivesItsClientAndItsLease) {
     for (const auto on_crash : {OnCrash::skip, OnCrash::retry}) {
         const auto* name = on_crash == OnCrash::skip ? "skip" : "retry";
@@ -182,7 +192,7 @@ TEST_P(OnceForJobs, ARunIsRenewedAndThenRememberedFromItsEnd) {
 TEST_P(OnceForJobs, ItRunsAgainOnceForgotten) {
     const auto start = Clock::now();
     const auto token = alice.once_for("a", 200ms).acquire().token();
-    EXPECT_GT(bob.once_for("a", 10ms).try_acquire_for(soon).token(), token);
+    EXPECT_GT(Waiter{bob.once_for("a", 10ms)}.take().token(), token);
     EXPECT_GE(Clock::now() - start, 195ms);
     EXPECT_TRUE(nothing_is_left());
 }
@@ -281,10 +291,10 @@ TEST_P(QuorumPeriods, AFinishedRunIsRememberedByOneServerOfTheNextMajority) {
     EXPECT_FALSE(bob.once_per_period("a", year).try_acquire_for(200ms).held());
 }
 
-TEST_P(QuorumPeriods, AMarkOnAMinorityDoesNotShowAsDone) {
+TEST_P(QuorumPeriods, ACrashOnAMinorityDoesNotShowAsDone) {
     for (const std::size_t server : {0U, 1U, 2U}) {
         EXPECT_FALSE(alice.inspect("a").done_for);
-        redis.server(server).command({"SET", "lock:a", "redlock1-done", "EX", "600"});
+        redis.server(server).command({"SET", "lock:a", "redlock1 x once=3600000", "EX", "600"});
     }
     EXPECT_TRUE(alice.inspect("a").done_for);
 }

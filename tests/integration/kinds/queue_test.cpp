@@ -209,10 +209,11 @@ TEST_P(QueueOrder, AFairTryDoesNotOvertake) {
 
 class WaitingFaults : public Scene {
 protected:
+    /// The first of them may be handed the lock, and then keeps it for a lease.
     void expect_a_turn_behind_50_waiters(const std::function<void()>& fault) {
         auto lease = alice.mutex("a").acquire();
         std::vector<Waiter> doomed;
-        while (doomed.size() < 50) doomed.emplace_back(detour.client().mutex("a"));
+        while (doomed.size() < 50) doomed.emplace_back(detour.client().mutex("a", renewed(2s)));
         await_places("a", 50);
         Waiter live{bob.mutex("a")};
         await_places("a", 51);
@@ -252,7 +253,7 @@ TEST_P(WaitingFaults, FiftyFrozenWaitersDelayTheNextOnlyOnce) {
 
 TEST_P(WaitingFaults, ALostDequeueDoesNotBlockTheNext) {
     auto lease = alice.mutex("a").acquire();
-    const Waiter head{detour.client().mutex("a")};
+    const Waiter head{detour.client().mutex("a", renewed(2s))};
     await_places("a", 1);
     Waiter next{bob.mutex("a")};
     await_places("a", 2);

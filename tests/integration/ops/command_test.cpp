@@ -163,6 +163,31 @@ TEST_F(Usage, TheOptionsOfRecoveryGoBeforeOrAfterTheSubcommand) {
     EXPECT_TRUE(ends(shell("$R --allow-eviction show --grace 2s job"), 0, "not held"));
 }
 
+TEST_F(Usage, GraceAndEvictionAreAsTheOptionsSay) {
+    Server own{{{"maxmemory-policy allkeys-lru"}}};
+    options = with_url(own.url());
+    ASSERT_TRUE(ends(shell("$R run job -- echo ran"), 0, "ran"));
+    own.save();
+    own.restart();
+    EXPECT_TRUE(ends(shell("$R --grace 10m run --wait 0 job -- echo ran"), 69, "take theirs back"));
+    EXPECT_TRUE(ends(shell("$R --grace 0 run --wait 0 job -- echo ran"), 0, "ran"));
+
+    own.command({"SETRANGE", "ballast", "100000000", "x"});
+    own.command({"CONFIG", "SET", "maxmemory",
+                 std::to_string(std::stoll(own.info("used_memory")) / 95 * 100)});
+    EXPECT_TRUE(mentions(shell("$R --grace 0 run job -- echo ran").output, "--allow-eviction"));
+    EXPECT_TRUE(ends(shell("$R --grace 0 --allow-eviction run job -- echo ran"), 0, "ran"));
+}
+
+TEST_F(Usage, EveryFormOfUrlIsKeptFromBecomingALocksName) {
+    for (const char* url :
+         {"tls://:secret@host", "\"ssl://:secret@host\"", "host:6380,password=secret"}) {
+        const Finished finished = redlock({"show", url});
+        EXPECT_TRUE(ends(finished, 64, "put --url before it"));
+        EXPECT_FALSE(contains(finished.output, "secret"));
+    }
+}
+
 TEST_F(Usage, ALockMayBeNamedAfterAnotherKindOfUrl) {
     EXPECT_TRUE(ends(redlock({"show", "ssh://git@example.com/app"}), 0, "not held"));
     EXPECT_TRUE(ends(redlock({"list", "https://example.com/"}), 0, "NAME"));

@@ -130,7 +130,9 @@ TEST_P(ClusterPromotion, AShardThatHasFailedOverTwiceIsReportedAsUp) {
 }
 
 TEST_P(ClusterPromotion, AnIdleClientsFirstTryFindsTheSlotsOfANodeThatWasRemoved) {
-    const Mutex mutex = holder.mutex("{stage}a", fixed(1s));
+    ClientOptions options = options_of("holder");
+    options.grace = 0s;  // Or the try would meet the heir's.
+    const Mutex mutex = client(options).mutex("{stage}a", fixed(1s));
     const auto token = take(mutex).token();
     Server& removed = *redis->owners(key).at(0);
     Server& heir = redis->replica(key);
@@ -140,6 +142,24 @@ TEST_P(ClusterPromotion, AnIdleClientsFirstTryFindsTheSlotsOfANodeThatWasRemoved
 
     EXPECT_GT(mutex.try_acquire().token(), token);
     EXPECT_EQ(heir.info("role"), "master");
+}
+
+TEST_P(ClusterPromotion, TheSubscriptionsOfAClientThatNoLongerWaitsEnd) {
+    const Lease held = take(holder.mutex("{stage}a"));
+    const Client waiter = new_rival();
+    const Server& master = *redis->owners(key).at(0);
+    const auto channels = [&] {
+        return master
+            .command({"PUBSUB", Server::major_version() >= 7 ? "SHARDCHANNELS" : "CHANNELS"})
+            .elements.size();
+    };
+    {
+        const auto pending =
+            waiter.mutex("{stage}a").async_acquire(patience, [](const AcquireResult&) {});
+        ASSERT_TRUE(eventually([&] { return channels() == 1; }));
+    }
+    wait_for(
+        "the subscription to end", [&] { return channels() == 0; }, 3 * patience);
 }
 
 INSTANTIATE_TEST_SUITE_P(, ClusterPromotion, testing::Values(Setting{Topology::cluster}),

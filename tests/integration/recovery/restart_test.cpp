@@ -15,8 +15,9 @@ TEST_P(Restart, EmptyKeepsEveryKindOfHolder) {
 
 TEST_P(Restart, FromASnapshotKeepsEveryKindThoughANewRivalAsksFirst) {
     {
-        // The snapshot has holders who will have let go, and whose process will have ended.
-        const auto earlier = hold_each_kind(new_rival());
+        // The snapshot has holders who will have let go, and whose process will have ended. Those
+        // who share a lock come back for what is left of their leases.
+        const auto earlier = hold_each_kind(new_rival(), "held", renewed(8s));
         for (const Server* owner : redis->owners(key)) owner->save();
     }
     auto holds = hold_each_kind(holder);

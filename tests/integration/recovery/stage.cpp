@@ -60,13 +60,15 @@ Client Stage::client(const ClientOptions& options) const {
     return urls.size() == 1 ? Client{urls.front(), options} : Client::quorum(urls, options);
 }
 
-AnyLock Stage::lock(const Client& client, Kind kind, const std::string& part) {
-    return {client, kind, "{stage}" + part + '.' + to_string(kind), lasting()};
+AnyLock Stage::lock(const Client& client, Kind kind, const std::string& part,
+                    const LockOptions& options) {
+    return {client, kind, "{stage}" + part + '.' + to_string(kind), options};
 }
 
-std::vector<Hold> Stage::hold_each_kind(const Client& client, const std::string& part) {
+std::vector<Hold> Stage::hold_each_kind(const Client& client, const std::string& part,
+                                        const LockOptions& options) {
     std::vector<Hold> holds;
-    for (const Kind kind : kinds()) holds.push_back(lock(client, kind, part).take());
+    for (const Kind kind : kinds()) holds.push_back(lock(client, kind, part, options).take());
     return holds;
 }
 

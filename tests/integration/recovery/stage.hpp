@@ -38,8 +38,10 @@ protected:
     Client client(const ClientOptions& options) const;
     Client new_rival() const { return client(options_of("rival")); }
 
-    static AnyLock lock(const Client& client, Kind kind, const std::string& part = "held");
-    static std::vector<Hold> hold_each_kind(const Client& client, const std::string& part = "held");
+    static AnyLock lock(const Client& client, Kind kind, const std::string& part = "held",
+                        const LockOptions& options = lasting());
+    static std::vector<Hold> hold_each_kind(const Client& client, const std::string& part = "held",
+                                            const LockOptions& options = lasting());
     /// Waits until a master that may have forgotten the holds has its grace, which `rival` starts.
     std::future<void> ask_first(const Client& rival) const;
     /// Waits out any grace. Then the holds must stand, and pass on with higher tokens once

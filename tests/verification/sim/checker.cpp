@@ -79,7 +79,11 @@ void Checker::check_run(const Holding& newcomer) {
     }
     done_until_.erase(period);
     last_runs_[period] = newcomer.lease.get();
-    if (newcomer.want.on_crash == OnCrash::skip) on_job_done(newcomer.want, period, world_.now());
+}
+
+void Checker::on_found_done(const std::string& user) const {
+    if (last_runs_.empty())
+        world_.fail("unrun job: ", user, " finds it done, but nobody had a run");
 }
 
 void Checker::on_job_done(const Want& want, std::int64_t period, Duration since) {

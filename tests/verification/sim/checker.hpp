@@ -63,6 +63,7 @@ public:
     void on_releasing(const Holding& holding);
     /// The job of this period, or with no periods, counts as done as from `since`.
     void on_job_done(const Want& want, std::int64_t period, Duration since);
+    void on_found_done(const std::string& user) const;
     void on_abandoning(const Holding& run);
     /// For after each event.
     void check_losses();

@@ -75,6 +75,7 @@ Plan::Plan(World& world, std::uint64_t seed)
       period{world.pick({400ms, 1000ms})},
       on_crash{world.pick({OnCrash::skip, OnCrash::retry})} {
     if (theme == Theme::period) once = world.one_in(2);
+    if (theme == Theme::period) drops_runs = world.one_in(4);
     if (theme == Theme::weights) servers = 1;
     if (theme == Theme::hand_over) {
         servers = 1;

@@ -55,6 +55,8 @@ struct Plan {
     OnCrash on_crash;
     /// The job of `Theme::period` is a `once_for`.
     bool once = false;
+    /// No grant of that job reaches its caller's code.
+    bool drops_runs = false;
     Millis grace{};
     bool denies_info = false;
     /// Servers restart, and nothing else fails. Leases are longer than the grace, and none may be

@@ -17,6 +17,7 @@ bool is_hot(const Plan& plan) {
 }  // namespace
 
 void User::Call::finish(LeasePtr lease, std::optional<Failure> failure) {
+    if (!lease && found_job_done()) user_.checker_.on_found_done(user_.name_);
     lease ? user_.on_granted(want, std::move(lease)) : user_.on_refused(failure);
 }
 
@@ -81,6 +82,14 @@ void User::on_refused(const std::optional<Failure>& failure) {
 }
 
 void User::on_granted(const Want& want, LeasePtr lease) {
+    if (want.on_crash && !bequest_ && (plan_.drops_runs || world_.one_in(8))) {
+        world_.note(name_, " drops the grant of ", want.label);
+        process_.after(world_.up_to(plan_.lease), [this, lease] {
+            process_.engine().release(*lease, nullptr);
+            rest();
+        });
+        return;
+    }
     world_.note(name_, " HOLDS ", want.label, " with token ", lease->token, " and seat ",
                 lease->seat, " for ", describe(lease->deadline() - process_.now()));
     Holding& holding = checker_.on_granted({name_, process_, want, std::move(lease)});
@@ -89,6 +98,21 @@ void User::on_granted(const Want& want, LeasePtr lease) {
         world_.note(name_, " is told of its loss");
         ++holding.loss_callbacks;
     });
+    if (want.on_crash) return begin_run(holding);
+    stay(holding);
+}
+
+void User::begin_run(Holding& holding) {
+    holding.lease->set_depth(1);
+    if (holding.want.on_crash == OnCrash::retry) return stay(holding);
+    holding.lease->holds.front()->confirm(
+        [this, &holding, since = world_.now()](bool held, const auto&) {
+            if (held) checker_.on_job_done(holding.want, holding.lease->seat, since);
+            stay(holding);
+        });
+}
+
+void User::stay(Holding& holding) {
     // Permits run out only if several are held at once.
     const bool crowds = plan_.crowds_permits();
     const bool lingers = calls_left_ > 0 && (crowds || world_.one_in(is_hot(plan_) ? 8 : 3));

@@ -44,6 +44,8 @@ private:
     void ask();
     void on_granted(const Want& want, LeasePtr lease);
     void on_refused(const std::optional<Failure>& failure);
+    void begin_run(Holding& holding);
+    void stay(Holding& holding);
     void work(Holding& holding);
     void extend(Holding& holding);
     void bequeath(Holding& holding);
