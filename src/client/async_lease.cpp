@@ -69,7 +69,7 @@ void Lease::async_release(Callback<ReleaseStatus> callback, Delivery delivery) {
     const bool awaited = static_cast<bool>(callback);
     const auto completion = std::make_shared<Completion<ReleaseStatus>>(
         core_, state->spec, std::move(callback), delivery, ReleaseStatus::unknown);
-    if (awaited) state->heeded = true;
+    if (awaited) state->release_read = true;
     state->silence(false);
     state->release_asynchronously = true;  // So the destructor waits for no callback either.
     status_ = ReleaseStatus::unknown;
@@ -102,7 +102,7 @@ void Lease::async_extend(Timeout duration, Callback<std::error_code> callback,
     core->reactor().run([&] {
         core->engine().extend(*state, duration.value(),
                               [completion, state](bool held, const auto& why) {
-                                  if (!held && !why) state->heeded = true;
+                                  if (!held && !why) state->loss_known = true;
                                   completion->deliver(why    ? why->error_code()
                                                       : held ? std::error_code{}
                                                              : Errc::lost);

@@ -60,7 +60,7 @@ std::uint64_t LeaseView::token() const noexcept { return state_ ? state_->token 
 bool LeaseView::held() const noexcept {
     if (!usable(state_)) return false;
     if (state_->held(BootClock::now())) return true;
-    state_->heeded = true;
+    state_->loss_known = true;
     return false;
 }
 
@@ -124,7 +124,7 @@ bool Lease::extend(Timeout duration) const {
         });
     });
     if (failure) detail::about(*state->spec, *failure).raise();
-    if (!extended) state->heeded = true;
+    if (!extended) state->loss_known = true;
     return extended;
 }
 
@@ -150,7 +150,7 @@ void Lease::let_go() noexcept {
 }
 
 ReleaseStatus Lease::release() noexcept {
-    if (const detail::LeasePtr& state = detail::Access::state(view_)) state->heeded = true;
+    if (const detail::LeasePtr& state = detail::Access::state(view_)) state->release_read = true;
     return release_and_wait();
 }
 

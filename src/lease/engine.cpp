@@ -71,7 +71,8 @@ void Engine::release(LeaseState& lease, OwnerRecord::Released done) {
         };
     }
     for (const auto& hold : std::exchange(lease.holds, {})) {
-        if (lease.spec->is_job()) hold->end_run(lease.undone || lease.depth() == 0, held);
+        if (lease.spec->is_job())
+            hold->end_run(lease.undone || lease.depth() == 0, held || !lease.loss_known);
         hold->queue() != nullptr ? hold->queue()->take_back(done) : hold->release(done);
     }
 }

@@ -96,7 +96,7 @@ void Events::release(LeaseState& lease, Time at, ReleaseStatus status) const noe
 
 void Events::complain_unless_heeded(LeaseState& lease) const noexcept {
     const auto message = std::move(lease.untold_loss);
-    if (!message || lease.heeded || lease.abandoned) return;
+    if (!message || lease.loss_known || lease.release_read || lease.abandoned) return;
     notifier_.complain(EventType::lost, *message);
 }
 

@@ -288,11 +288,11 @@ void Hold::recover() noexcept {
     stop();
 }
 
-// A run that lost its lease may have stopped halfway, like one that crashed. Whoever forced it out
-// wants the job done again.
-void Hold::end_run(bool undone, bool held) {
+// A run that was told of its loss may have stopped halfway, like one that crashed. Whoever forced a
+// run out wants the job done again.
+void Hold::end_run(bool undone, bool whole) {
     if (undone) return record_->leave_undone();
-    if (held || (spec().crash_counts && !removed_)) record_->finish_regardless();
+    if (!removed_ && (whole || spec().crash_counts)) record_->finish_regardless();
 }
 
 void Hold::release(OwnerRecord::Released done) {

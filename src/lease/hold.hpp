@@ -78,8 +78,8 @@ public:
 
     /// Stops the watchdog, leaving the keys as they are.
     void stop();
-    /// Says what its release is to leave of a job. `held` is whether the lease lasted until now.
-    void end_run(bool undone, bool held);
+    /// Says what its release is to leave of a job. A run is `whole` unless it was told of a loss.
+    void end_run(bool undone, bool whole);
     void release(OwnerRecord::Released done);
     /// After the engine has dropped all requests: goes on if its lease does, and otherwise stops.
     void recover() noexcept;

@@ -26,7 +26,7 @@ struct LeaseState::LossCallback final : Job {
             ++lease->callbacks_running_;
         }
         lock.unlock();
-        lease->heeded = true;
+        lease->loss_known = true;
         in_callback_of = lease.get();
         in_callback_at_once = delivery == Delivery::at_once;
         notifier.guard(lease->spec->name(), call);

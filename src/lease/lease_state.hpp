@@ -39,8 +39,10 @@ public:
 
     /// Set before the release, which then does not count the lease as used.
     std::atomic<bool> undone{false};
-    /// Its user has been told that it is not held, or will read the result of its release.
-    std::atomic<bool> heeded{false};
+    /// Its user has been told that it is not held.
+    std::atomic<bool> loss_known{false};
+    /// Its user will read the result of its release.
+    std::atomic<bool> release_read{false};
 
     // Fixed before the user gets the lease.
 

@@ -207,6 +207,7 @@ TEST_F(Tls, AdviceOnTheKindOfUrlKeepsIt) {
 }
 
 TEST_F(Tls, ASlowHandshakeFailsItsCallButIsNotStartedAgain) {
+    const Server server{{{}, true}};
     Proxy proxy{server.port()};
     proxy.hold(Flow::replies);
     options.connect_timeout = 1s;

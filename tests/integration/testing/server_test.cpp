@@ -154,7 +154,8 @@ TEST_F(TestingServer, AdvanceEndsTheLeasesThatItOutlastsAndWakesAWaiterForThePer
 
     const auto job = other.once_per_period("job", 366 * 24h);
     const auto first = job.period_of(job.acquire());
-    auto next = queue_for(job, "job");
+    auto next = std::async(std::launch::async, [&] { return job.acquire(); });
+    wait_for("the waiter", [&] { return !client.inspect("job").waiters.empty(); });
     server.advance(366 * 24h);
     EXPECT_EQ(job.period_of(next.get()), first + 366 * 24h);
 
