@@ -1,6 +1,7 @@
 # A library of its own, so that the tests can call it.
 add_library(redlock_cli_text OBJECT advice.cpp duration.cpp pasted.cpp text.cpp)
-target_include_directories(redlock_cli_text INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(redlock_cli_text INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}
+    PUBLIC ${PROJECT_SOURCE_DIR}/src)
 redlock_warnings(redlock_cli_text)
 
 add_executable(redlock_cli

@@ -35,7 +35,7 @@ constexpr std::array<std::string_view, 5> setting_verbs{"set", "raise", "lower",
 std::string_view translated(std::string_view word, std::string_view previous) {
     if (word == "grace" &&
         (previous.empty() ||
-         std::count(setting_verbs.begin(), setting_verbs.end(), lowercase(previous)) > 0)) {
+         std::count(setting_verbs.begin(), setting_verbs.end(), lower(previous)) > 0)) {
         return "--grace";
     }
     for (const auto& [in_code, typed] : terms) {

@@ -86,17 +86,19 @@ std::vector<std::string> urls_from_environment() {
 
 /// Not every `word://`: a lock may be named after a page or a repository, as `ssh://git@host/app`.
 bool is_url(const std::string& word) {
-    const std::string lower = lowercase(unwrapped(word));
-    const std::string scheme = lower.substr(0, lower.find("://"));
-    return scheme != lower &&
+    const std::string lowered = lower(unwrapped(word));
+    const std::string scheme = lowered.substr(0, lowered.find("://"));
+    return scheme != lowered &&
            (scheme.rfind("redis", 0) == 0 || scheme.rfind("valkey", 0) == 0 || scheme == "unix" ||
             scheme == "tcp" || scheme == "tls" || scheme == "ssl");
 }
 
 /// A lock may be named after a server, but not after its login. A pattern for such names has a *.
 bool is_misplaced_url(const std::string& operand, Action action) {
-    const std::string lower = lowercase(operand);
-    const auto has = [&lower](const char* text) { return lower.find(text) != std::string::npos; };
+    const std::string lowered = lower(operand);
+    const auto has = [&lowered](const char* text) {
+        return lowered.find(text) != std::string::npos;
+    };
     if (has(",password=") || has(", password=")) return true;  // The form that Azure shows.
     return is_url(operand) &&
            (has("@") || has("password=") || (action == Action::list && !has("*")));
@@ -131,7 +133,7 @@ public:
         add_inspection();
         add(app_, "--generate", "FORMAT",
             "Print the man page or completions: man, bash, zsh or fish",
-            [this](const std::string& format) { format_ = lowercase(unwrapped(format)); });
+            [this](const std::string& format) { format_ = lower(unwrapped(format)); });
     }
 
     Arguments parse(std::vector<std::string> words) {
@@ -175,7 +177,7 @@ private:
         std::vector<std::string> result;
         for (const std::string& word : words) {
             const std::string last = result.empty() ? "" : result.back();
-            const std::string bare{trimmed(word)};
+            const std::string bare{trim(word)};
             const bool is_option = bare.rfind("--", 0) == 0;
             const std::size_t equals = word.find('=');
             const auto is_named = [&bare](const CLI::App* app) { return app->get_name() == bare; };
@@ -270,8 +272,8 @@ private:
         add(command, "--wait", "TIME",
             "How long to wait, or `forever` (default: 10s; a job waits only for an outage)",
             [&run](const std::string& text) {
-                run.wait = lowercase(unwrapped(text)) == "forever" ? milliseconds::max()
-                                                                   : to_duration("--wait", text);
+                run.wait = lower(unwrapped(text)) == "forever" ? milliseconds::max()
+                                                               : to_duration("--wait", text);
             });
         add_duration(command, "--lease", run.lock.lease,
                      "How long the lock outlives a crash (default: 30s)");

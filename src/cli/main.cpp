@@ -115,7 +115,7 @@ std::vector<std::string> take_words(int argc, char** argv) {
     for (std::size_t i = 0; i < words.size(); ++i) {
         char* const word = argv[i + 1];
         char* const end = word + words[i].size();
-        if (i > 0 && trimmed(words[i - 1]) == "--url") {
+        if (i > 0 && trim(words[i - 1]) == "--url") {
             std::fill(word, end, 'x');
         } else if (words[i].rfind(joined_option, 0) == 0) {
             std::fill(word + joined_option.size(), end, 'x');

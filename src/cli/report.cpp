@@ -9,7 +9,7 @@
 
 #include "duration.hpp"
 #include "text.hpp"
-#include "utf8.hpp"
+#include "text/utf8.hpp"
 
 namespace redlock::cli {
 namespace {
@@ -95,7 +95,7 @@ std::string json_array(const std::vector<Item>& items, Convert convert) {
 
 /// A JSON string cannot hold bytes that are not UTF-8, so such text is also given in hexadecimal.
 void add_exact_bytes(Members& members, const std::string& key, const std::string& text) {
-    if (utf8::repaired(text) != text) members.emplace_back(key, json_string(hexadecimal(text)));
+    if (utf8::repaired(text) != text) members.emplace_back(key, json_string(to_hex(text)));
 }
 
 std::string json_holder(const HolderInfo& holder) {

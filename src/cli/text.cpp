@@ -1,10 +1,9 @@
 #include "text.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <cstdio>
 
-#include "utf8.hpp"
+#include "text/utf8.hpp"
 
 namespace redlock::cli {
 namespace {
@@ -16,11 +15,6 @@ bool is_control(char32_t code) {
            within(0x2028, 0x202e) || within(0x2066, 0x2069);
 }
 
-std::string hex_byte(char32_t value) {
-    constexpr std::string_view digits = "0123456789abcdef";
-    return {digits[(value >> 4U) & 0xfU], digits[value & 0xfU]};
-}
-
 std::size_t characters_in(std::string_view text) {
     std::size_t count = 0;
     for (; !text.empty(); ++count) utf8::take(text);
@@ -28,18 +22,6 @@ std::size_t characters_in(std::string_view text) {
 }
 
 }  // namespace
-
-std::string_view trimmed(std::string_view text) {
-    constexpr std::string_view spaces = " \t\r\n";
-    text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
-    return text.substr(0, text.find_last_not_of(spaces) + 1);
-}
-
-std::string lowercase(std::string_view text) {
-    std::string result{text};
-    for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    return result;
-}
 
 std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
     std::string result;
@@ -50,12 +32,6 @@ std::string joined(const std::vector<std::string>& parts, std::string_view separ
     return result;
 }
 
-std::string hexadecimal(std::string_view bytes) {
-    std::string result;
-    for (const char byte : bytes) result += hex_byte(static_cast<unsigned char>(byte));
-    return result;
-}
-
 std::string printable(std::string_view text) {
     std::string result;
     while (!text.empty()) {
@@ -63,7 +39,7 @@ std::string printable(std::string_view text) {
         if (next.valid && !is_control(next.code)) {
             result += next.bytes;
         } else {
-            for (const char byte : next.bytes) result += "\\x" + hexadecimal({&byte, 1});
+            for (const char byte : next.bytes) result += detail::hex_escape(byte);
         }
     }
     return result;
@@ -75,7 +51,9 @@ std::string json_string(std::string_view text) {
     for (std::string_view rest = valid; !rest.empty();) {
         const utf8::Character next = utf8::take(rest);
         if (is_control(next.code)) {
-            result += "\\u" + hex_byte(next.code >> 8U) + hex_byte(next.code);
+            const std::string unit{static_cast<char>(next.code >> 8U),
+                                   static_cast<char>(next.code)};
+            result += "\\u" + to_hex(unit);
         } else {
             if (next.code == '"' || next.code == '\\') result += '\\';
             result += next.bytes;

@@ -4,14 +4,16 @@
 #include <string_view>
 #include <vector>
 
+#include "text/ascii.hpp"
+#include "text/hex.hpp"
+
 namespace redlock::cli {
 
-std::string_view trimmed(std::string_view text);
-std::string lowercase(std::string_view text);
-std::string joined(const std::vector<std::string>& parts, std::string_view separator);
+using detail::lower;
+using detail::to_hex;
+using detail::trim;
 
-/// Two digits for each byte.
-std::string hexadecimal(std::string_view bytes);
+std::string joined(const std::vector<std::string>& parts, std::string_view separator);
 
 /// Safe on a terminal: control characters and bytes that are not UTF-8 become `\xNN`.
 std::string printable(std::string_view text);

@@ -1,38 +1,17 @@
 #include "client/claim.hpp"
 
-#include <charconv>
-
 #include <redlock/error.hpp>
 
 #include "client/validation.hpp"
 #include "deployment/keys.hpp"
 #include "io/text.hpp"
 #include "locks/kinds.hpp"
+#include "text/hex.hpp"
 
 namespace redlock::detail {
 namespace {
 
 constexpr std::string_view claim_version = "claim1";
-
-std::string to_hex(std::string_view bytes) {
-    constexpr std::string_view digits = "0123456789abcdef";
-    std::string hex;
-    for (const char character : bytes) {
-        const auto byte = static_cast<unsigned char>(character);
-        hex += {digits[byte / 16U], digits[byte % 16U]};
-    }
-    return hex;
-}
-
-std::string from_hex(std::string_view hex) {
-    std::string bytes;
-    for (; hex.size() >= 2; hex.remove_prefix(2)) {
-        unsigned byte = 0;
-        std::from_chars(hex.data(), hex.data() + 2, byte, 16);
-        bytes += static_cast<char>(byte);
-    }
-    return bytes;
-}
 
 std::string digest(std::string_view text) { return std::to_string(stable_hash(text)); }
 
@@ -71,7 +50,7 @@ std::vector<Predecessor> read_claim(const Specs& specs, std::string_view claim) 
     if (lease <= 0ms || lease > longest_lease) throw refusal(damaged);
     std::vector<Predecessor> predecessors(specs.size());
     for (Predecessor& each : predecessors) {
-        each.owner = from_hex(take_until(body, '-'));
+        each.owner = from_hex(take_until(body, '-')).value_or("");
         const std::optional<OwnerFields> fields = read_owner_id(each.owner);
         if (!fields) throw refusal(damaged);
         if (fields->owner.seat != Owner::no_seat) each.seat = fields->owner.seat;

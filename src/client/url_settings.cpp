@@ -5,6 +5,7 @@
 #include <set>
 
 #include "client/url_text.hpp"
+#include "text/duration.hpp"
 
 namespace redlock::detail::url {
 namespace {
@@ -96,13 +97,6 @@ constexpr std::array spellings{
              "writebuffer"},
 };
 
-bool is_one_of(std::string_view word, std::string_view words) {
-    while (!words.empty()) {
-        if (take_until(words, ' ') == word) return true;
-    }
-    return false;
-}
-
 Spelling spelling_of(std::string_view name) {
     const auto* known = std::find_if(spellings.begin(), spellings.end(),
                                      [&](const auto& each) { return is_one_of(name, each.names); });
@@ -158,47 +152,30 @@ bool read_flag(const Setting& setting) {
     return read_choice(setting, "true 1", "false 0", "true or false");
 }
 
-/// Removes the first letters of `text` that are, or are not, those of a number.
-std::string_view take_run(std::string_view& text, bool numeric) {
-    constexpr std::string_view letters = "0123456789.";
-    const std::string_view run =
-        text.substr(0, numeric ? text.find_first_not_of(letters) : text.find_first_of(letters));
-    text.remove_prefix(run.size());
-    return run;
-}
-
-/// Such as "5" or "0.25". The standard functions for it depend on the locale.
-std::optional<double> to_decimal(std::string_view text) {
-    const std::string_view whole = take_until(text, '.');
-    const auto digits = to_integer(std::string{whole}.append(text));
-    if (!digits) return std::nullopt;
-    auto number = static_cast<double>(*digits);
-    for (std::size_t place = 0; place < text.size(); ++place) number /= 10;
-    return number;
+/// The units of Go's durations, in milliseconds.
+std::optional<double> unit_length(std::string_view name) {
+    constexpr std::array<std::pair<std::string_view, double>, 7> units{
+        {{"ns", 1e-6}, {"us", 1e-3}, {"µs", 1e-3}, {"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"h", 36e5}}};
+    for (const auto& [known, length] : units) {
+        if (name == known) return length;
+    }
+    return std::nullopt;
 }
 
 /// Reads "2.5", "250ms" or "1m30s". Zero or less asks other clients to wait for ever. Every wait
 /// here has a limit, so that gives nothing.
 std::optional<Millis> read_timeout(const Setting& setting) {
-    constexpr std::array<std::pair<std::string_view, double>, 7> units{
-        {{"ns", 1e-6}, {"us", 1e-3}, {"µs", 1e-3}, {"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"h", 36e5}}};
     const std::string decoded = decode(setting.value);
     const bool negative = starts_with(decoded, "-");
-    std::string_view text = std::string_view{decoded}.substr(negative ? 1 : 0);
-    const bool bare = to_decimal(text).has_value();
-    if (bare && (negative || to_decimal(text) == 0.0)) return std::nullopt;
-    double total = 0;
-    do {
-        const std::optional<double> amount = to_decimal(take_run(text, true));
-        const std::string_view name = bare ? setting.spelling.bare_unit : take_run(text, false);
-        const auto* unit = std::find_if(units.begin(), units.end(),
-                                        [name](const auto& each) { return each.first == name; });
-        if (!amount || unit == units.end()) {
-            refuse_url("its " + quote(setting.name) +
-                       " must be a time with a unit, such as 2s or 500ms");
-        }
-        total += *amount * unit->second;
-    } while (!text.empty());
+    const std::string_view text = std::string_view{decoded}.substr(negative ? 1 : 0);
+    const std::optional<double> bare = to_decimal(text);
+    if (bare && (negative || *bare == 0)) return std::nullopt;
+    const auto scanned = scan_duration(text, setting.spelling.bare_unit, unit_length);
+    if (!scanned) {
+        refuse_url("its " + quote(setting.name) +
+                   " must be a time with a unit, such as 2s or 500ms");
+    }
+    const double total = *scanned;
     if (total > 30 * 24 * 36e5) refuse_url("its " + quote(setting.name) + " is above 30 days");
     if (negative || total == 0) return std::nullopt;
     return std::max(std::chrono::round<Millis>(std::chrono::duration<double, std::milli>{total}),

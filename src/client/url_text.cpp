@@ -1,9 +1,10 @@
 #include "client/url_text.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include <redlock/error.hpp>
+
+#include "text/hex.hpp"
 
 namespace redlock::detail::url {
 
@@ -13,19 +14,16 @@ void refuse_url(const std::string& why) {
 
 std::string decode(std::string_view text) {
     std::string result;
-    for (std::size_t i = 0; i < text.size(); ++i) {
-        unsigned byte = static_cast<unsigned char>(text[i]);
-        if (text[i] == '%') {
-            const std::string_view digits = text.substr(i + 1, 2);
-            const char* end = digits.data() + digits.size();
-            if (digits.size() != 2 || std::from_chars(digits.data(), end, byte, 16).ptr != end) {
-                refuse_url("a % must be followed by two hex digits; write a plain one as %25");
-            }
-            i += 2;
+    while (contains(text, "%")) {
+        result += take_until(text, '%');
+        const std::optional<std::string> byte = from_hex(text.substr(0, 2));
+        if (!byte || byte->empty()) {
+            refuse_url("a % must be followed by two hex digits; write a plain one as %25");
         }
-        result += static_cast<char>(byte);
+        result += *byte;
+        text.remove_prefix(2);
     }
-    return result;
+    return result.append(text);
 }
 
 Endpoint read_endpoint(std::string_view text, std::int64_t default_port) {

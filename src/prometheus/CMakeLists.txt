@@ -5,6 +5,7 @@ set_target_properties(redlock_prometheus PROPERTIES
     CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON
     POSITION_INDEPENDENT_CODE ON)
+target_include_directories(redlock_prometheus PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(redlock_prometheus PUBLIC redlock::redlock prometheus-cpp::core)
 redlock_set_abi(redlock_prometheus)
 redlock_warnings(redlock_prometheus)

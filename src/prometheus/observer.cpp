@@ -16,7 +16,7 @@
 
 #include <redlock/error.hpp>
 
-#include "../cli/utf8.hpp"
+#include "text/utf8.hpp"
 
 namespace redlock {
 namespace {

@@ -32,10 +32,10 @@ double score_argument(std::string_view word) {
 /// An id may be milliseconds alone, and then has `default_number`.
 Stream::Id id_argument(std::string_view word, std::int64_t default_number = 0) {
     const std::size_t dash = word.find('-');
-    const Stream::Id id{parse_integer(word.substr(0, dash)).value_or(-1),
+    const Stream::Id id{to_integer(word.substr(0, dash)).value_or(-1),
                         dash == std::string_view::npos
                             ? default_number
-                            : parse_integer(word.substr(dash + 1)).value_or(-1)};
+                            : to_integer(word.substr(dash + 1)).value_or(-1)};
     if (id.first < 0 || id.second < 0) throw Refusal{"ERR Invalid stream ID"};
     return id;
 }

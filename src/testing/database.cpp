@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "text/hex.hpp"
 #include "text/sha1.hpp"
 
 namespace redlock::model {
@@ -16,13 +17,11 @@ constexpr const char* fixed_info =
     "role:master\r\nconnected_slaves:0\r\n";
 
 std::string in_quotes(std::string_view word) {
-    constexpr std::string_view digits = "0123456789abcdef";
     std::string shown = "\"";
     for (const char c : word) {
         const auto byte = static_cast<unsigned char>(c);
         const bool plain = byte >= ' ' && byte <= '~' && c != '"' && c != '\\';
-        shown +=
-            plain ? std::string{c} : std::string{'\\', 'x', digits[byte / 16], digits[byte % 16]};
+        shown += plain ? std::string{c} : detail::hex_escape(c);
     }
     return shown + '"';
 }

@@ -14,7 +14,7 @@ std::optional<std::size_t> take_size(std::string_view& bytes, char type) {
     if (bytes[0] != type) throw Refusal{"ERR Protocol error: a command is an array of strings"};
     const std::size_t end = bytes.find("\r\n");
     if (end == std::string_view::npos) return std::nullopt;
-    const std::int64_t size = parse_integer(bytes.substr(1, end - 1)).value_or(-1);
+    const std::int64_t size = to_integer(bytes.substr(1, end - 1)).value_or(-1);
     if (size < (type == '*' ? 1 : 0) || size > largest) {
         throw Refusal{"ERR Protocol error: invalid length"};
     }
@@ -68,24 +68,8 @@ void encode(const Reply& reply, std::string& wire) {
     }
 }
 
-std::string upper(std::string_view word) {
-    std::string raised{word};
-    for (char& letter : raised) {
-        if (letter >= 'a' && letter <= 'z') letter = static_cast<char>(letter - 'a' + 'A');
-    }
-    return raised;
-}
-
-std::optional<std::int64_t> parse_integer(std::string_view word) {
-    std::int64_t value = 0;
-    const char* end = word.data() + word.size();
-    const auto result = std::from_chars(word.data(), end, value);
-    if (result.ec != std::errc{} || result.ptr != end) return std::nullopt;
-    return value;
-}
-
 std::int64_t integer_argument(std::string_view word) {
-    if (const auto value = parse_integer(word)) return *value;
+    if (const auto value = to_integer(word)) return *value;
     throw Refusal{"ERR value is not an integer or out of range"};
 }
 

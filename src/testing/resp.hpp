@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "text/ascii.hpp"
+
 // The server's side of the Redis protocol, version 2.
 //
 // The parts of the testing server are in `redlock::model`. Inside `redlock`, a namespace named
@@ -49,10 +51,10 @@ struct Refusal : std::runtime_error {
 Words take_command(std::string_view& bytes);
 void encode(const Reply& reply, std::string& wire);
 
-/// Commands and their options may be written in either case.
-std::string upper(std::string_view word);
-std::optional<std::int64_t> parse_integer(std::string_view word);
-/// The same, but throws `Refusal`.
+using detail::to_integer;
+using detail::upper;
+
+/// Like `to_integer`, but throws `Refusal`.
 std::int64_t integer_argument(std::string_view word);
 /// With the digits to read it back exactly, and so without an exponent up to 2^53.
 std::string format_number(double value);

@@ -198,7 +198,7 @@ Reply Store::set(const Words& command) {
 
 // The cursor is the serial number of the next key, so keys may come and go between pages.
 Reply Store::scan(const Words& command) const {
-    const auto cursor = parse_integer(command[1]);
+    const auto cursor = to_integer(command[1]);
     if (!cursor) throw Refusal{"ERR invalid cursor"};
     std::string_view pattern = "*";
     std::string type;

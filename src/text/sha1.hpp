@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "text/hex.hpp"
+
 namespace redlock::detail {
 
 /// The name that EVALSHA has for a script: its SHA-1 (FIPS 180-4) in lower-case hex. It is written
@@ -39,11 +41,11 @@ inline std::string sha1(std::string_view source) {
         hash = {hash[0] + a, hash[1] + b, hash[2] + c, hash[3] + d, hash[4] + e};
     }
 
-    std::string hex;
+    std::string bytes;
     for (const std::uint32_t word : hash) {
-        for (int shift = 28; shift >= 0; shift -= 4) hex += "0123456789abcdef"[word >> shift & 15U];
+        for (int shift = 24; shift >= 0; shift -= 8) bytes += static_cast<char>(word >> shift);
     }
-    return hex;
+    return to_hex(bytes);
 }
 
 }  // namespace redlock::detail

@@ -7,7 +7,7 @@
 #include "pasted.hpp"
 #include "relay.hpp"
 #include "text.hpp"
-#include "utf8.hpp"
+#include "text/utf8.hpp"
 
 namespace redlock::cli {
 namespace {
@@ -62,7 +62,7 @@ TEST(Text, AnyBytesComeOutAsUtf8WithoutControls) {
         std::string bytes(random() % 8, '\0');
         for (char& byte : bytes) byte = static_cast<char>(random());
         for (const std::string& text : {printable(bytes), json_string(bytes)}) {
-            ASSERT_EQ(utf8::repaired(text), text) << hexadecimal(bytes);
+            ASSERT_EQ(utf8::repaired(text), text) << to_hex(bytes);
             for (const char byte : text) ASSERT_GE(static_cast<unsigned char>(byte), ' ');
         }
     }
