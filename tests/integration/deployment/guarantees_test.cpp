@@ -1,4 +1,4 @@
-// The cells of the table in docs/guarantees.md, those where a guarantee fails included.
+// The faults that docs/guarantees.md names, those where a guarantee fails included.
 
 #include "exercise.hpp"
 
