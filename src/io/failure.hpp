@@ -21,6 +21,7 @@ enum class Cause : unsigned char {
     replica,
     no_memory,
     no_script,
+    withheld,     ///< The command was not sent, because of `scripts_only`.
     grace,        ///< The server grants nothing yet, after a restart or a failover.
     first_grace,  ///< The same, but nothing says that it was in use just before.
 };

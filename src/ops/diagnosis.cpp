@@ -169,7 +169,7 @@ Examination examine(Core& core, const Question& greeting, const Outcome& answer)
     });
     result.scripts_only = sends_scripts_only(location, core.options());
     result.label = result.endpoint.host.empty() ? location.label() : result.endpoint.label();
-    if (answer.failure && !is_refused(answer.reply)) {
+    if (answer.failure && answer.failure->cause != Cause::withheld && !is_refused(answer.reply)) {
         result.failure = answer.failure;
     } else {
         Examiner{core, greeting, result}.examine();

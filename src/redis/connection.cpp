@@ -26,6 +26,12 @@ constexpr int longest_handshake = 5;
 /// Just under the second that is the least a server or firewall lets a link stand idle.
 constexpr Duration shortest_idle_timeout = 900ms;
 
+Failure withheld(const Request& request) {
+    return Failure::caused_by(Cause::withheld, Errc::misconfigured,
+                              "this needs " + std::string{request.name()} +
+                                  ", which is not sent with scripts_only; connect to Redis itself");
+}
+
 }  // namespace
 
 Connection::Connection(Runtime& runtime, const Dialling& dialling, StateHandler on_state,
@@ -48,8 +54,9 @@ Connection::~Connection() {
 
 void Connection::send(RequestPtr request, Handler handler, bool asking, ScriptAs form) {
     if (dialling_.scripts_only && request->name() != "EVAL" && request->name() != "eval") {
-        return runtime_.after(
-            0s, [tell = std::move(handler), outcome = withheld(*request)] { tell(outcome); });
+        return runtime_.after(0s, [tell = std::move(handler), why = withheld(*request)] {
+            tell({{}, why});
+        });
     }
     const Time now = runtime_.now();
     const Purpose purpose = request->purpose;
@@ -80,15 +87,6 @@ std::optional<Failure> Connection::refusal_of(Purpose purpose, Time now) {
     const bool full = backlog_.unsent(purpose).size() >= largest_backlog;
     if (full || (shedding_ && late)) return behind();
     return std::nullopt;
-}
-
-// It reads as the reply of a server that lacks the command.
-Outcome Connection::withheld(const Request& request) const {
-    const std::string name{request.name()};
-    return {{Reply::Type::error, 0, "ERR unknown command '" + name + "'"},
-            Failure{Errc::misconfigured,
-                    "this needs " + name +
-                        ", which is not sent with scripts_only; connect to Redis itself"}};
 }
 
 Failure Connection::behind() const {

@@ -70,7 +70,6 @@ private:
     using Command = Backlog::Command;
 
     std::optional<Failure> refusal_of(Purpose purpose, Time now);
-    Outcome withheld(const Request& request) const;
     Failure behind() const;
     void on_timer();
     void on_slow_handshake();
