@@ -35,7 +35,7 @@ private:
             }
         } catch (...) {
             // Only `pthread_cancel` unwinds from there.
-            reactor_.abandon(sleeper_, [this] { withdraw(); });
+            reactor_.cancel_wait(sleeper_, [this] { withdraw(); });
             throw;
         }
     }

@@ -86,7 +86,7 @@ Core::~Core() {
     reactor_->run([this] { engine_->close(); });
     drain();
     reactor_->stop();
-    notifier_->stop_crew();
+    notifier_->stop_thread_pool();
     callbacks_->stop();
 }
 

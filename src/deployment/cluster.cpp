@@ -25,7 +25,7 @@ void add_once(std::vector<Item>& items, const Item& item) {
 Cluster::Cluster(Context& context, Location& seeds)
     : Route{context, seeds},
       owners_(slot_count),
-      informants_{location().endpoints},
+      map_sources_{location().endpoints},
       refresh_timer_{Timer::calling<&Cluster::refresh>(context.runtime, this)} {}
 
 Node& Cluster::node_at(const Endpoint& endpoint) {
@@ -33,7 +33,7 @@ Node& Cluster::node_at(const Endpoint& endpoint) {
     if (node) return *node;
     Dialling dialling = dialling_for(context_, location());
     dialling.locate = [endpoint](const auto& located) { located(endpoint, std::nullopt); };
-    // A replica needs no refusing: it redirects.
+    // A replica is admitted too, because it redirects commands to its master.
     dialling.admit = [this](const ServerInfo& server, const Endpoint& at) {
         return check_mode(Location::Scheme::cluster, location(), server, at);
     };
@@ -44,7 +44,7 @@ Node& Cluster::node_at(const Endpoint& endpoint) {
     return *node;
 }
 
-// Resharding moves a master's lowest slots first.
+// The highest slot is the likeliest to stay, because resharding moves the lowest first.
 std::uint16_t Cluster::last_slot_of(const Endpoint& master) const {
     const auto node = nodes_.find(master.label());
     if (node == nodes_.end()) return 0;
@@ -53,15 +53,15 @@ std::uint16_t Cluster::last_slot_of(const Endpoint& master) const {
 }
 
 void Cluster::send(RequestPtr request, Handler handler) {
-    dispatch(std::make_shared<Errand>(Errand{std::move(request), std::move(handler)}));
+    dispatch(std::make_shared<Call>(Call{std::move(request), std::move(handler)}));
 }
 
-void Cluster::dispatch(const ErrandPtr& errand) {
-    const std::uint16_t slot = errand->request->slot;
-    if (Node* owner = owners_[slot]) return send_to(*owner, errand, false);
-    refresh_soon([this, errand, slot](const std::optional<Failure>& failure) {
-        if (Node* owner = owners_[slot]) return send_to(*owner, errand, false);
-        errand->handler(
+void Cluster::dispatch(const CallPtr& call) {
+    const std::uint16_t slot = call->request->slot;
+    if (Node* owner = owners_[slot]) return send_to(*owner, call, false);
+    refresh_soon([this, call, slot](const std::optional<Failure>& failure) {
+        if (Node* owner = owners_[slot]) return send_to(*owner, call, false);
+        call->handler(
             {{},
              failure.value_or(Failure{Errc::unavailable,
                                       "no node of the Cluster at " + location().label() +
@@ -69,35 +69,34 @@ void Cluster::dispatch(const ErrandPtr& errand) {
     });
 }
 
-void Cluster::send_to(Node& node, const ErrandPtr& errand, bool asking) {
+void Cluster::send_to(Node& node, const CallPtr& call, bool asking) {
     node.send(
-        errand->request,
-        [this, &node, errand](Outcome outcome) { on_reply(node, errand, std::move(outcome)); },
-        asking);
+        call->request,
+        [this, &node, call](Outcome outcome) { on_reply(node, call, std::move(outcome)); }, asking);
 }
 
-void Cluster::on_reply(const Node& node, const ErrandPtr& errand, Outcome outcome) {
+void Cluster::on_reply(const Node& node, const CallPtr& call, Outcome outcome) {
     if (!outcome.failure || outcome.failure->fatal() || outcome.failure->is_grace()) {
-        return errand->handler(std::move(outcome));
+        return call->handler(std::move(outcome));
     }
     // A node that has left the Cluster says the same as one whose Cluster has failed.
-    if (starts_with(outcome.reply.text, "CLUSTERDOWN") && !std::exchange(errand->rerouted, true)) {
-        return refresh_soon([this, asked = &node, errand, outcome](const auto&) {
-            owners_[errand->request->slot] != asked ? dispatch(errand) : errand->handler(outcome);
+    if (starts_with(outcome.reply.text, "CLUSTERDOWN") && !std::exchange(call->rerouted, true)) {
+        return refresh_soon([this, asked = &node, call, outcome](const auto&) {
+            owners_[call->request->slot] != asked ? dispatch(call) : call->handler(outcome);
         });
     }
 
     const auto redirect = read_redirect(outcome.reply.text, node.endpoint());
     const bool migrating = starts_with(outcome.reply.text, "TRYAGAIN");
-    if (redirect ? redirect->for_good : !migrating) refresh_soon();
+    if (redirect ? redirect->permanent : !migrating) refresh_soon();
     const Time now = context_.runtime.now();
-    errand->give_up_at = std::min(errand->give_up_at, now + context_.options.command_timeout);
-    if ((!redirect && !migrating) || now >= errand->give_up_at) {
-        return errand->handler(std::move(outcome));
+    call->give_up_at = std::min(call->give_up_at, now + context_.options.command_timeout);
+    if ((!redirect && !migrating) || now >= call->give_up_at) {
+        return call->handler(std::move(outcome));
     }
 
-    const Request& request = *errand->request;
-    if (redirect && redirect->for_good) {
+    const Request& request = *call->request;
+    if (redirect && redirect->permanent) {
         Node& owner = *(owners_[request.slot] = &node_at(redirect->to));
         if (std::find(masters_.begin(), masters_.end(), &owner) == masters_.end()) {
             masters_.push_back(&owner);
@@ -105,15 +104,15 @@ void Cluster::on_reply(const Node& node, const ErrandPtr& errand, Outcome outcom
         }
     }
     if (migrating && request.first_key_suffices) {
-        errand->request = std::make_shared<Request>(request.with_first_key());
-        errand->hops = 0;
-        return dispatch(errand);
+        call->request = std::make_shared<Request>(request.with_first_key());
+        call->hops = 0;
+        return dispatch(call);
     }
-    if (redirect && ++errand->hops <= prompt_hops) {
-        return send_to(node_at(redirect->to), errand, !redirect->for_good);
+    if (redirect && ++call->hops <= prompt_hops) {
+        return send_to(node_at(redirect->to), call, !redirect->permanent);
     }
-    errand->hops = 0;
-    context_.runtime.after(migration_pause, [this, errand] { dispatch(errand); });
+    call->hops = 0;
+    context_.runtime.after(migration_pause, [this, call] { dispatch(call); });
 }
 
 void Cluster::find_masters(MastersHandler handler) {
@@ -127,18 +126,17 @@ void Cluster::refresh_soon(MapHandler then) {
     if (!refreshing_) refresh_timer_.set_by(refreshed_at_ + refresh_interval);
 }
 
-// Informants take turns, so that one cut off from the rest cannot keep the client in the past.
+// Each refresh asks the next node, so that one cut off from the rest cannot keep the map stale.
 void Cluster::refresh() {
     refreshing_ = true;
-    Node* informant = nullptr;
-    for (std::size_t tried = 0; tried < informants_.size(); ++tried) {
-        informant = &node_at(informants_[next_informant_++ % informants_.size()]);
-        // One that is known to be silent would hold up the news of its own replacement.
-        if (failures_ > 0 || !informant->link().failing()) break;
+    Node* source = nullptr;
+    for (std::size_t tried = 0; tried < map_sources_.size(); ++tried) {
+        source = &node_at(map_sources_[next_map_source_++ % map_sources_.size()]);
+        // Skip a failing node: waiting for it would delay the news that it has been replaced.
+        if (failures_ > 0 || !source->link().failing()) break;
     }
-    informant->send(command({"CLUSTER", "SLOTS"}), [this, informant](const Outcome& outcome) {
-        on_slot_map(*informant, outcome);
-    });
+    source->send(command({"CLUSTER", "SLOTS"}),
+                 [this, source](const Outcome& outcome) { on_slot_map(*source, outcome); });
 }
 
 void Cluster::on_slot_map(const Node& asked, const Outcome& outcome) {
@@ -149,7 +147,7 @@ void Cluster::on_slot_map(const Node& asked, const Outcome& outcome) {
             Failure{Errc::unavailable, "Redis at " + asked.endpoint().label() +
                                            ": its Cluster has no slots yet; finish making it"};
     }
-    if (failure && !failure->fatal() && ++failures_ < informants_.size()) return refresh();
+    if (failure && !failure->fatal() && ++failures_ < map_sources_.size()) return refresh();
     failures_ = 0;
     refreshing_ = false;
     refreshed_at_ = context_.runtime.now();
@@ -160,7 +158,7 @@ void Cluster::on_slot_map(const Node& asked, const Outcome& outcome) {
     for (const MapHandler& then : std::exchange(waiting_, {})) then(failure);
 }
 
-// The masters decide a failover, so what most of them say stands.
+// The masters decide a failover, so a map or a master counts once most of them report it.
 void Cluster::ask_masters() {
     struct Tally {
         std::map<std::string, std::size_t> named;
@@ -205,19 +203,19 @@ bool Cluster::differs(const std::vector<SlotRange>& ranges) const {
 void Cluster::adopt(const std::vector<SlotRange>& ranges) {
     const std::vector<Node*> former = std::exchange(masters_, {});
     master_endpoints_.clear();
-    informants_ = location().endpoints;
+    map_sources_ = location().endpoints;
     for (const SlotRange& range : ranges) {
         Node* master = &node_at(range.servers[0]);
         std::fill(&owners_[range.first], &owners_[range.last] + 1, master);
         add_once(masters_, master);
         add_once(master_endpoints_, range.servers[0]);
-        for (const Endpoint& server : range.servers) add_once(informants_, server);
+        for (const Endpoint& server : range.servers) add_once(map_sources_, server);
     }
     for (Node* node : former) node->keep_alive(false);
     for (Node* node : masters_) {
         node->keep_alive(true);
         if (std::find(former.begin(), former.end(), node) != former.end()) continue;
-        // It may have failed when it was last a master, and nothing has dialled it since.
+        // The node's failure may date from when it was last a master, so dial it again.
         if (node->trouble()) node->connect();
         if (!former.empty()) node->gate().on_new_master();
     }
@@ -236,7 +234,7 @@ void Cluster::adopt(const std::vector<SlotRange>& ranges) {
 // A node that still owes replies stays until a later map.
 void Cluster::forget_departed() {
     std::set<std::string> listed;
-    for (const Endpoint& endpoint : informants_) listed.insert(endpoint.label());
+    for (const Endpoint& endpoint : map_sources_) listed.insert(endpoint.label());
     for (auto entry = nodes_.begin(); entry != nodes_.end();) {
         const std::shared_ptr<Node> node = entry->second;
         if (listed.count(entry->first) != 0 || node->has_commands()) {
@@ -246,7 +244,8 @@ void Cluster::forget_departed() {
         entry = nodes_.erase(entry);
         node->keep_alive(false);
         std::replace(owners_.begin(), owners_.end(), node.get(), static_cast<Node*>(nullptr));
-        // This may be running in the node's own handler, and tasks may be about to call others.
+        // Destroy the node later: this may be running in its own handler, and queued tasks may be
+        // about to call its other handlers.
         context_.runtime.after(0s, [this, node] {
             node->reset({Errc::unavailable, "it has left the Cluster"});
             context_.runtime.after(1ms, [node] {});

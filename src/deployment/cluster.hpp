@@ -22,19 +22,19 @@ public:
 
 private:
     /// A command on its way through redirections.
-    struct Errand {
+    struct Call {
         RequestPtr request;
         Handler handler;
         Time give_up_at = never;  // Set by the first redirection.
         int hops = 0;
         bool rerouted = false;  // A node said that the Cluster is down, and the map was read again.
     };
-    using ErrandPtr = std::shared_ptr<Errand>;
+    using CallPtr = std::shared_ptr<Call>;
     using MapHandler = std::function<void(const std::optional<Failure>&)>;
 
-    void dispatch(const ErrandPtr& errand);
-    void send_to(Node& node, const ErrandPtr& errand, bool asking);
-    void on_reply(const Node& node, const ErrandPtr& errand, Outcome outcome);
+    void dispatch(const CallPtr& call);
+    void send_to(Node& node, const CallPtr& call, bool asking);
+    void on_reply(const Node& node, const CallPtr& call, Outcome outcome);
 
     void refresh_soon(MapHandler then = {});
     void refresh();
@@ -50,14 +50,14 @@ private:
     std::vector<Node*> owners_;  // By slot.
     std::vector<Node*> masters_;
     std::vector<Endpoint> master_endpoints_;
-    std::vector<Endpoint> informants_;  // Whom to ask for the map: the seeds, and all it names.
+    std::vector<Endpoint> map_sources_;  // The seeds, and every node that the map names.
 
     Timer refresh_timer_;
     Time refreshed_at_{};
     Time masters_asked_at_{};
     bool refreshing_ = false;
-    std::size_t next_informant_ = 0;
-    std::size_t failures_ = 0;  // Informants that failed the refresh under way.
+    std::size_t next_map_source_ = 0;
+    std::size_t failures_ = 0;  // Map sources that have failed in the refresh under way.
     std::vector<MapHandler> waiting_;
 };
 

@@ -28,12 +28,12 @@ struct Location {
     /// If set, it takes the place of `ClientOptions::scripts_only`.
     std::optional<bool> scripts_only{};
 
-    // What has been learnt of it, and outlasts its connections.
+    // What the client has learnt of this location, which outlasts its connections.
     std::shared_ptr<TlsContext> tls_context{};
     std::shared_ptr<const LifeScript> life_script{};
-    /// The sentinels that those of the URL have named.
+    /// The sentinels that the URL's own sentinels have listed.
     std::vector<Endpoint> sentinels{};
-    /// It is a proxy that presents shards as one server.
+    /// The server is a proxy that presents several shards as one server.
     bool refuses_cross_slot = false;
 
     /// For events and messages.
@@ -53,7 +53,7 @@ inline bool sends_scripts_only(const Location& location, const ClientOptions& op
 struct Context {
     Runtime& runtime;
     const ClientOptions& options;
-    /// Whether several servers vote, so that each can be done without.
+    /// Whether this is a quorum, where the others can outvote any one server.
     bool outvotes = false;
 
     std::function<void(Event)> on_event{};

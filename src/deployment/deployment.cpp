@@ -39,7 +39,8 @@ Route& Deployment::make_route(std::size_t index) {
     return *route;
 }
 
-// The second name of a server is refused before any command is sent to it, so it never votes.
+// A server that is listed under two names is refused under the second before any command is sent,
+// so it never votes twice.
 std::optional<Failure> Deployment::check_independence(std::size_t index, const ServerInfo& server) {
     Identity identity{std::string{server["run_id"]}, std::string{server["master_replid"]}};
     const auto same = [](const std::string& a, const std::string& b) {

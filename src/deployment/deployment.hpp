@@ -21,7 +21,8 @@ public:
     const Location& location(std::size_t index) const { return locations_[index]; }
     /// Made on first use.
     Route& route(std::size_t index) { return routes_[index] ? *routes_[index] : make_route(index); }
-    /// The gate of the master that has this slot. Null while that is unknown. Keep none.
+    /// The gate of the master that has this slot, or null while that is unknown. The pointer is
+    /// valid only during the present event.
     Gate* gate(std::size_t index, std::uint16_t slot) {
         Node* const node = route(index).node_for(slot);
         return node != nullptr ? &node->gate() : nullptr;

@@ -10,17 +10,19 @@ namespace {
 constexpr std::size_t expectation_argument = 9;
 constexpr std::int64_t not_as_expected = -2;
 
-/// Checks that one acquire may cause.
+/// The most checks that one acquire may cause.
 constexpr int most_tries = 3;
-/// Commands that may wait for the check of a server that is failing.
+/// The most commands that may wait for the check of a server that is failing.
 constexpr std::size_t most_waiting_while_failing = 1024;
 constexpr std::size_t longest_summaries = 8192;
 
-/// How long the word of a server that is too full stands.
+/// After a server has reported that it is too full, acquires fail for this long without a new
+/// check.
 constexpr Duration fullness_memory = 100ms;
 /// Reclaims within this time are announced together.
 constexpr Duration reclaim_notice_delay = 50ms;
-/// A client that has not looked for longer cannot say that a life has only just ended.
+/// A client that has not checked the server for this long cannot tell that a life has only just
+/// ended.
 constexpr Duration recent_past = 30s;
 
 bool is_local(const Endpoint& endpoint) {
@@ -93,10 +95,10 @@ void Gate::admit(RequestPtr request, Handler handler, int tries) {
     check(about, [this, acquires, tries, script = std::move(request),
                   tell = std::move(handler)](Outcome outcome) {
         if (outcome.failure) return tell(unsent(std::move(outcome)));
-        // Tokens for a hold that is there need no room on the server.
+        // A token for an existing hold needs no room, so a full server may give one.
         const bool open = state_ == State::open || (!acquires && checked() && !in_grace());
         if (!open) return tell(obstacle());
-        // A check that was shared may have gone to another of a proxy's servers.
+        // On a retry, send the source: behind a proxy, the check may have reached another server.
         const ScriptAs form = !acquires   ? ScriptAs::needed
                               : tries > 0 ? ScriptAs::source
                                           : acquire_form();
@@ -104,7 +106,8 @@ void Gate::admit(RequestPtr request, Handler handler, int tries) {
     });
 }
 
-// A check vouches only for its own connection, and only if that leads to one server.
+// A check covers only its own connection, and only if that leads to one server. In any other case
+// the acquire goes by digest, so that a restarted server refuses it.
 ScriptAs Gate::acquire_form() const {
     return hides_servers() || context_.options.min_replicas > 0 ? ScriptAs::digest : ScriptAs::once;
 }
@@ -142,7 +145,7 @@ void Gate::count(const Request& request, Outcome outcome, Handler handler) {
     if (request.concern == Concern::new_hold) {
         last_was_busy_ = !yes;
         if (!yes) return handler(std::move(outcome));
-        // It was sent before the gate had found out what it now knows.
+        // The gate has closed since the acquire was sent, so the grant does not count.
         if (state_ != State::open) {
             Outcome refusal = obstacle();
             refusal.failure->effect = Effect::applied;
@@ -162,7 +165,8 @@ void Gate::count(const Request& request, Outcome outcome, Handler handler) {
         outcome.life = share_life();
         return handler(std::move(outcome));
     }
-    // A key may be missing only because the server has forgotten it, which its holder must learn.
+    // The key may be missing because the server has restarted. Check that first, so that the holder
+    // can reclaim it.
     check(&request, [this, releases, no = std::move(outcome),
                      tell = std::move(handler)](Outcome checked) mutable {
         if (checked.failure) return tell(unsent(std::move(checked)));
@@ -234,7 +238,7 @@ void Gate::check(const Request* about, Handler then) {
         });
     }
     if (then) waiting_.push_back(std::move(then));
-    // What the script is told depends on where the connection leads.
+    // Connect first, because the arguments of life.lua depend on which server answers.
     link_.ready() ? send_waiting_check() : link_.connect();
 }
 
@@ -295,7 +299,7 @@ void Gate::adopt(const LifeReport& report, Time asked, bool same_link) {
 
     bool new_life = false;
     if (hides_servers()) {
-        // A proxy's servers each have their own ids and counts, so only a grace says anything.
+        // Each server behind a proxy has its own id and counts, so only a grace shows a new life.
         const std::string cause = report.id + ' ' + report.evicted_keys;
         new_life = left > 0s && cause != std::exchange(cause_of_grace_, cause);
         if (summaries_.size() > longest_summaries) summaries_.clear();

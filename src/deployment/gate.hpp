@@ -28,10 +28,10 @@ struct Supervision {
 ///   open        closed           a heartbeat finds a grace, or a server that is evicting
 ///   any         unchecked        the connection ends, or an acquire finds the server changed
 ///
-/// An open gate adds nothing to a lock's commands, but for a look at INFO within an acquire: once a
-/// second, or each time on a server that can evict. A proxy keeps its connections through a
-/// restart. So an acquire's source goes only where a check has just gone, and a server that has
-/// that script is then known to be past its grace.
+/// An open gate adds no command to a lock. It only has acquire.lua compare INFO with the last
+/// report: once a second, or each time on a server that can evict. A proxy keeps its connections
+/// through a restart of the server behind it. So the source of acquire.lua is sent only straight
+/// after a check, and a server that has the script cached is known to be past its grace.
 class Gate {
 public:
     using Send = std::function<void(RequestPtr, Handler, ScriptAs)>;
@@ -43,19 +43,20 @@ public:
     void send(RequestPtr request, Handler handler);
 
     const Life* life() const { return tenure_.life().get(); }
-    /// For a reply of the present life. Null while `ClientOptions::grace` is zero.
+    /// The present life, to attach to a reply. Null while `ClientOptions::grace` is zero.
     LifePtr share_life() const { return context_.options.grace > 0s ? tenure_.life() : nullptr; }
     bool checked() const { return state_ != State::unchecked; }
-    /// It is a proxy, and which of its servers has a key is unknown.
+    /// Whether the peer is a proxy, so that the client cannot tell which server has a key.
     bool hides_servers() const;
-    /// Its token counters may be gone, and then prove nothing of what it has granted.
+    /// Whether the master has evicted keys of late. Its token counters may then be gone, and prove
+    /// nothing of what it has granted.
     bool has_evicted() const { return report_.eviction_grace_left > 0s; }
     bool in_grace() const { return checked() && context_.runtime.now() < grace_ends_; }
     bool has_commands() const { return !waiting_.empty() || tenure_.has_waiters(); }
     /// Whether a grant that another client's release has made here counts.
     bool accepts_hand_over(Duration lease);
 
-    /// Checks on the master ahead of need.
+    /// Checks the master now, so that the first lock need not wait for that.
     void prepare(Handler done) { check(nullptr, std::move(done)); }
     /// Checks on the master, for a client that holds locks there.
     void heartbeat();
@@ -65,7 +66,7 @@ public:
     // From the node and its route.
     void on_connected();
     void on_disconnected(const Failure& why);
-    /// The master behind it is one no longer.
+    /// This gate's server is no longer a master.
     void on_replaced();
     /// Another server has this node's place, or this one has become a master.
     void on_new_master();
@@ -102,8 +103,8 @@ private:
 
     State state_ = State::unchecked;
     LifeReport report_;           // The latest.
-    Time checked_at_{};           // When that was asked for.
-    Time compared_at_{};          // When the server was last compared with it.
+    Time checked_at_{};           // When `report_` was asked for.
+    Time compared_at_{};          // When the server was last compared with `report_`.
     Time grace_ends_{};           // By this client's clock.
     std::string summaries_;       // Of the server, or of each that a proxy has shown.
     std::string cause_of_grace_;  // The latest that a proxy has shown.
@@ -115,7 +116,7 @@ private:
     bool life_has_id_ = false;    // `report_` is of the tenure's present life.
     bool in_doubt_ = false;       // The holds are to be checked after the next report.
     bool reclaiming_ = false;     // A hold was put back since the last check.
-    bool last_was_busy_ = false;  // So the next acquire is likely a waiter's refresh.
+    bool last_was_busy_ = false;  // The last acquire was refused, so the next is likely a refresh.
 };
 
 }  // namespace redlock::detail

@@ -21,13 +21,14 @@ constexpr Duration heartbeat_interval(Duration grace) {
 /// What a master says of its present life: the time since it started, or was promoted.
 struct LifeReport {
     std::string id;
-    /// It changes with each forced release and each flush.
+    /// Changes with each forced release and each flush.
     std::string mark;
     Duration grace_left{};
     /// An earlier life is known to have ended just now, so the server is not simply new.
     bool outage = false;
 
-    /// For an acquire to compare the server with. Empty if INFO is denied, as is all below.
+    /// What acquire.lua compares the server's INFO with. This and the fields below are empty if
+    /// INFO is denied.
     std::string summary;
     std::string evicted_keys;
     /// What is left of the grace that follows an eviction.
@@ -47,32 +48,33 @@ std::optional<LifeReport> read_life_report(const Reply& reply);
 
 /// What the client tells the script.
 struct LifeCheck {
-    /// The record's key.
+    /// The key in which the server's life is recorded.
     std::string key;
-    /// If set, it leads a proxy to the shard of this lock.
+    /// If set, this key makes a proxy send the check to the shard of that lock.
     std::string lock_key{};
     std::string known_life{};  ///< The id that the client last saw, if any.
-    std::string address{};     ///< The master's, where it tells one master from the next.
+    std::string address{};     ///< The master's address, on Sentinel and Cluster.
     bool local = false;        ///< The server is on this machine.
     bool cluster = false;
     bool recent = false;      ///< The client was using the known life a moment ago.
-    bool same_link = false;   ///< It saw that life on this connection, so it is the present one.
-    bool open = false;        ///< It has seen that life's grace end.
+    bool same_link = false;   ///< The client saw that life on this very connection.
+    bool open = false;        ///< The client has seen that life's grace end.
     bool no_info = false;     ///< INFO is known to be denied.
     bool uncached = false;    ///< The server lacked the script, as it does after a start.
     bool reclaiming = false;  ///< The client has been taking locks back.
     bool forced = false;      ///< The client has released a lock by force.
 };
 
-/// life.lua, with a text of its own for each set of keys. A server that will not say when it
-/// started is known to be new by its lacking the script, so each set must find that out for itself.
+/// life.lua, with a different text for each set of lock keys. A server that hides its uptime is
+/// known to be new only because it lacks the script. With one text for all, the first set to load
+/// it would hide that from the others.
 class LifeScript {
 public:
     LifeScript(const ClientOptions& options, int database);
     LifeScript(const LifeScript&) = delete;
     LifeScript& operator=(const LifeScript&) = delete;
 
-    /// It points into this object.
+    /// The request points into this object, and must not outlive it.
     RequestPtr request(const LifeCheck& check) const;
 
 private:

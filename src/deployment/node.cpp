@@ -94,7 +94,7 @@ void Node::transmit(RequestPtr request, Handler handler, bool asking, ScriptAs f
     lane.send(std::move(request), std::move(handler), asking, form);
 }
 
-// A server that has never answered is not worth a second connection.
+// Open no connection for subscriptions until the server has answered on the main one.
 bool Node::listen(const std::string& channel, bool cluster) {
     return was_connected_ && !dialling_.scripts_only && subscriber_.listen(channel, cluster);
 }

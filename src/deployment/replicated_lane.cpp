@@ -7,7 +7,8 @@ namespace redlock::detail {
 
 ReplicatedLane::ReplicatedLane(Runtime& runtime, const Dialling& dialling, int replicas)
     : connection_{runtime, dialling}, replicas_{replicas} {
-    // Zero would mean for ever, and the reply must come before the connection gives up.
+    // The timeout of WAIT. Zero would mean for ever, and the reply must come before the
+    // connection's own timeout.
     const auto timeout = std::chrono::ceil<Millis>(dialling.command_timeout / 2);
     wait_ = command({"WAIT", std::to_string(replicas), std::to_string(timeout.count())});
 }
@@ -31,7 +32,7 @@ void ReplicatedLane::confirm() {
 void ReplicatedLane::on_confirmed(Outcome wait) {
     Batch batch = std::exchange(confirming_, {});
     if (wait.failure) {
-        // On a new link, WAIT would vouch for writes that it knows nothing of.
+        // Fail the next batch too: WAIT on a new connection would not cover its writes.
         std::move(next_.begin(), next_.end(), std::back_inserter(batch));
         next_.clear();
     } else if (wait.reply.integer < replicas_) {

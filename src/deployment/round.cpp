@@ -20,7 +20,7 @@ Round::Round(Deployment& deployment, std::uint16_t slot, Judge judge, Decided de
       decided_{std::move(decided)},
       started_{deployment.context().runtime.now()},
       votes_(deployment.size()),
-      grace_{Timer::calling<&Round::decide>(deployment.context().runtime, this)} {}
+      wait_timer_{Timer::calling<&Round::decide>(deployment.context().runtime, this)} {}
 
 void Round::ask(std::size_t server, RequestPtr request) {
     deployment_.route(server).send(std::move(request),
@@ -33,9 +33,9 @@ Vote Round::read(Outcome outcome) const {
     const Duration guard = deployment_.restart_guard();
     const Time server_started = outcome.server_started;
     Vote vote = read_vote(std::move(outcome));
-    // A holder may be valid for a whole guard by its own clock, which may be 1% slow.
+    // A forgotten lease may last a whole guard by its holder's clock, which may be 1% slow.
     vote.young = guard > 0s && server_started > started_ - guard - guard / 99;
-    vote.newborn = guard > 0s && server_started > started_;
+    vote.started_in_round = guard > 0s && server_started > started_;
     return vote;
 }
 
@@ -44,8 +44,8 @@ void Round::record(std::size_t server, Vote vote) {
     if (!decided_) return;
     const Verdict::Wait wait = judge_(votes_).wait;
     if (wait == Verdict::Wait::no_longer) return decide();
-    if (wait == Verdict::Wait::fully) return grace_.cancel();
-    grace_.set(end_of_wait(wait));
+    if (wait == Verdict::Wait::fully) return wait_timer_.cancel();
+    wait_timer_.set(end_of_wait(wait));
 }
 
 Time Round::end_of_wait(Verdict::Wait wait) const {
@@ -59,7 +59,8 @@ Time Round::end_of_wait(Verdict::Wait wait) const {
         if (votes_[server].say != Vote::Say::pending || node == nullptr) continue;
         // Counted from the server's last sign of life, so one that is frozen soon costs nothing.
         Time limit = std::min(node->link().silent_since(), now) + 2 * elapsed + least;
-        // A server not heard from yet may turn out to be another's twin, which callers must learn.
+        // Wait longer for a server that has never answered: it may turn out to be another one under
+        // a second name, which callers must be told.
         if (wait == Verdict::Wait::briefly && !node->link().untried()) {
             limit = std::min(limit, now + elapsed / 4 + least_brief_wait);
         }
@@ -69,7 +70,7 @@ Time Round::end_of_wait(Verdict::Wait wait) const {
 }
 
 void Round::decide() {
-    grace_.cancel();
+    wait_timer_.cancel();
     std::exchange(decided_, nullptr)(judge_(votes_).result, *this);
 }
 

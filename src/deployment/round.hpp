@@ -38,7 +38,7 @@ private:
     Decided decided_;  // Empty once called.
     Time started_;
     Votes votes_;
-    Timer grace_;
+    Timer wait_timer_;
 };
 
 }  // namespace redlock::detail

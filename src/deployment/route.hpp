@@ -20,7 +20,8 @@ public:
     virtual ~Route() = default;
 
     virtual void send(RequestPtr request, Handler handler) = 0;
-    /// Null while that is unknown. A node may be gone after the present event, so keep none.
+    /// The master of the slot, or null while that is unknown. The pointer is valid only during the
+    /// present event.
     virtual Node* node_for(std::uint16_t slot) = 0;
     /// Finds every server that has keys. The handler may be called at once.
     virtual void find_masters(MastersHandler handler) = 0;

@@ -9,7 +9,7 @@ namespace {
 
 constexpr Duration calm_interval = 1s;
 constexpr Duration troubled_interval = 500ms;
-/// Between questions for the other sentinels, and the same once an ACL has denied one.
+/// How often to ask for the list of sentinels, and how often once an ACL has denied that.
 constexpr Duration list_interval = 2s;
 constexpr Duration denied_list_interval = 10min;
 constexpr std::size_t most_sentinels = 128;
@@ -110,8 +110,9 @@ void Sentinel::ask(Peer& peer) {
         [this, &peer, now](const Outcome& outcome) { on_answer(peer, now, outcome); });
 }
 
-// Sentinels go on listing a dead peer, whose address may pass to a stranger, so one that is down is
-// not added. But it is kept if known: it may be the lister that is cut off.
+// Sentinels go on listing a dead peer, whose address may pass to an unrelated server. So a peer
+// that is down is not added. A known peer is kept, because the sentinel that lists it as down may
+// be the one that is cut off.
 void Sentinel::on_list(Peer& lister, const Outcome& outcome) {
     if (outcome.failure && !outcome.reply.is_error()) return;
     const bool denied = starts_with(outcome.reply.text, "NOPERM");
@@ -152,7 +153,7 @@ void Sentinel::on_answer(Peer& peer, Time asked_at, const Outcome& outcome) {
     if (peer.names) {
         // The answers of the others may be old.
         if (master_ && !(peer.names == master_) && !(peer.names == before)) ask_all();
-        weigh(Endpoint{*peer.names});
+        consider_master(Endpoint{*peer.names});
         if (in_use) switches_.listen("+switch-master", false);
         return;
     }
@@ -177,7 +178,8 @@ void Sentinel::on_answer(Peer& peer, Time asked_at, const Outcome& outcome) {
 
 // Counting
 
-// One sentinel may have an address in the URL and another in a list, so the two are counted apart.
+// One sentinel may have one address in the URL and another in the list. The two sets are counted
+// separately, so that it never counts twice.
 std::optional<Time> Sentinel::named_by_most(const Endpoint& master) const {
     const std::size_t needed = majority_of(sentinel_count_);
     std::optional<Time> latest;
@@ -195,8 +197,8 @@ std::optional<Time> Sentinel::named_by_most(const Endpoint& master) const {
 }
 
 // Without a majority the client still follows the sentinels that answer, if they agree or its
-// master has failed. The master's tenure then decides whether its word counts.
-void Sentinel::weigh(const Endpoint& named) {
+// master has failed. `Tenure` then decides whether the new master's replies count.
+void Sentinel::consider_master(const Endpoint& named) {
     const std::optional<Time> agreed = named_by_most(named);
     if (!master_) {
         master_ = named;

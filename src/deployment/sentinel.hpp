@@ -9,9 +9,9 @@ namespace redlock::detail {
 
 /// The master that most sentinels name.
 ///
-/// An idle client asks one sentinel, once a second and on each `+switch-master`: a replaced master
-/// may go on calling itself one. It asks them all when that one names another master, when the
-/// master fails, and when the master's `Tenure` needs their word. It also learns of the other
+/// An idle client asks one sentinel, once a second and on each `+switch-master`, because a replaced
+/// master may go on calling itself one. It asks them all when that one names another master, when
+/// the master fails, and when `Tenure` needs the master confirmed. It also learns of the other
 /// sentinels, so that all those of the URL can be replaced.
 class Sentinel final : public Single {
 public:
@@ -47,7 +47,7 @@ private:
     void forget_unlisted();
     /// When most sentinels last named this master.
     std::optional<Time> named_by_most(const Endpoint& master) const;
-    void weigh(const Endpoint& named);
+    void consider_master(const Endpoint& named);
     void finish_locating(const std::optional<Failure>& failure);
 
     std::list<Peer> peers_;  // The one in use comes first.

@@ -23,7 +23,7 @@ struct SlotRange {
 std::vector<SlotRange> read_slot_map(const Reply& reply, const Endpoint& asked);
 
 struct Redirect {
-    bool for_good = false;  ///< MOVED, as against ASK.
+    bool permanent = false;  ///< MOVED, as against ASK.
     Endpoint to{};
 };
 

@@ -3,8 +3,8 @@
 namespace redlock::detail {
 namespace {
 
-/// On a Cluster a client has a channel for each slot. One that nobody has listened to for between
-/// one and two of these is left.
+/// On a Cluster a client has a channel for each slot. It unsubscribes from a channel that has had
+/// no listener for one or two of these intervals.
 constexpr Duration channel_linger = 5s;
 
 }  // namespace

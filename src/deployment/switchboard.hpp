@@ -25,7 +25,8 @@ public:
     /// Ends the subscription too, unless others need it.
     void leave(Listener& listener, const std::string& channel);
     void announce(const std::string& channel);
-    /// Tells one that starts to listen whether it may have missed news.
+    /// Rises with each announcement. A new listener compares it with an earlier value, to see
+    /// whether it may have missed news.
     std::uint64_t news_count() const { return news_count_; }
 
 private:

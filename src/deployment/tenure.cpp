@@ -5,7 +5,7 @@
 namespace redlock::detail {
 namespace {
 
-/// Between questions, while replies wait to be counted.
+/// How often to ask for confirmation of the master, while replies wait for it.
 constexpr Duration question_interval = 200ms;
 /// A replica that has been away for so long is taken to have been removed.
 constexpr Duration replica_memory = 10min;
@@ -45,7 +45,7 @@ void Tenure::confirm(Time as_of) {
     update();
 }
 
-// The one that is promoted may be any replica, so only what they all have counts.
+// A failover may promote any replica, so a write is safe only once all of them have it.
 void Tenure::note_replicas(Time asked, const LifeReport& report) {
     const bool removed = sure(existing_hold) && asked >= had_all_replicas_at_ + replica_memory;
     if (report.replicas < replicas_ && !removed) return;
@@ -72,8 +72,9 @@ void Tenure::update() {
     for (const Waiter& waiter : take_unless(waiting_, still_unsure)) waiter.then(true);
 }
 
-// A holder that has gone over to the new master leaves a key on the old one, with at least half a
-// lease to run. Nobody may be granted the lock there when that expires.
+// A holder that has moved to the new master leaves a key on the old one, with at least half a lease
+// to run. So a grant needs a confirmation newer than that, or the old master could grant the lock
+// again when the key expires.
 bool Tenure::sure(Duration lease) const {
     if (life_->sure_until == never) return true;
     const Duration interval = heartbeat_interval(context_.options.grace);
@@ -106,7 +107,7 @@ void Tenure::ask_again() {
     ask_master_();
 }
 
-// They are told later, since the caller may be halfway through a change of master.
+// The waiters are told from a task, since the caller may be halfway through a change of master.
 void Tenure::fail_waiters(Time due_by) {
     const auto has_time = [due_by](const Waiter& waiter) { return waiter.give_up_at > due_by; };
     std::vector<Waiter> failed = take_unless(waiting_, has_time);

@@ -12,7 +12,7 @@ namespace redlock::detail {
 /// One life of a master, as this client knows it. A hold points to the life that last confirmed it.
 /// Any other life may lack its key.
 struct Life {
-    /// No other master can have finished its grace before then.
+    /// Until this time, no master that has replaced this one can have finished its grace.
     Time sure_until = never;
     /// Every replica has the writes that were answered before then.
     Time replicated_before = Time::min();
@@ -22,12 +22,12 @@ using LifePtr = std::shared_ptr<const Life>;
 
 inline constexpr Duration existing_hold = Duration::max();
 
-/// Knows for how long a master's word counts, where a replica can take its place.
+/// Decides for how long a master's replies count, on deployments that fail over.
 ///
-/// A master that is cut off goes on answering while another is promoted. But it had not been
-/// replaced when most of the deciders (the sentinels, or a Cluster's masters) last named it, nor
-/// when all its replicas last answered it. Its word counts for a little less than a grace from
-/// then.
+/// A master that is cut off goes on answering while another is promoted. Two things confirm that it
+/// had not been replaced at some time: most of the deciders of a failover (the sentinels, or a
+/// Cluster's masters) named it, or all its replicas answered it. Its replies count for a little
+/// less than a grace after the latest confirmation.
 class Tenure {
 public:
     /// `ask_deciders` is empty where nothing takes a master's place. Its answers go to `confirm`,
@@ -35,20 +35,22 @@ public:
     Tenure(Context& context, Task ask_deciders, Task ask_master);
 
     const std::shared_ptr<Life>& life() const { return life_; }
-    /// Keys may be gone. If it is another process, it has yet to be confirmed as the master.
+    /// Call this when the master may have lost keys. Unless it is the same process, it must be
+    /// confirmed as the master again.
     void begin_life(bool same_process);
 
-    /// It was still the master at that time.
+    /// Records that the server was still the master at that time.
     void confirm(Time as_of);
     void note_replicas(Time asked, const LifeReport& report);
 
-    /// Whether its word counts now, for a grant of this lease or, with `existing_hold`, for a hold
-    /// that it has already.
+    /// Whether the master's replies count now: for a grant of this lease or, given `existing_hold`,
+    /// for a hold that the master has already.
     bool sure(Duration lease) const;
     /// Asks the deciders, unless they have answered within a heartbeat.
     void keep_fresh();
     void ask_deciders();
-    /// Calls `then` with whether the present life's word counts, within `connect_timeout`.
+    /// Calls `then(true)` once `sure(lease)` holds. Calls `then(false)` if `connect_timeout` passes
+    /// or the master changes first.
     void when_sure(Duration lease, std::function<void(bool)> then);
     bool has_waiters() const { return !waiting_.empty(); }
 
@@ -72,9 +74,9 @@ private:
     std::shared_ptr<Life> life_;
 
     Time confirmed_at_ = Time::min();
-    std::int64_t replicas_ = 0;  // The most that it has had of late.
+    std::int64_t replicas_ = 0;  // The most replicas that the master has had of late.
     Time had_all_replicas_at_{};
-    Time marked_at_ = never;  // When it had written up to `marked_offset_`.
+    Time marked_at_ = never;  // When the master had written up to `marked_offset_`.
     std::int64_t marked_offset_ = 0;
 
     std::vector<Waiter> waiting_;

@@ -16,7 +16,7 @@ struct Count {
         for (const Vote& vote : votes) {
             yes += vote.say == Say::yes ? 1 : 0;
             young += vote.say == Say::yes && vote.young ? 1 : 0;
-            newborn += vote.say == Say::yes && vote.newborn ? 1 : 0;
+            started_in_round += vote.say == Say::yes && vote.started_in_round ? 1 : 0;
             no += vote.say == Say::no ? 1 : 0;
             offers += vote.seat ? 1U : 0U;
             pending += vote.say == Say::pending ? 1 : 0;
@@ -34,7 +34,7 @@ struct Count {
     std::size_t majority;
     std::size_t yes = 0;
     std::size_t young = 0;
-    std::size_t newborn = 0;
+    std::size_t started_in_round = 0;
     std::size_t no = 0;
     std::size_t offers = 0;
     std::size_t pending = 0;
@@ -59,7 +59,7 @@ std::shared_ptr<const JobNews> read_job(const std::string& progress, std::int64_
     return std::make_shared<const JobNews>(std::move(news));
 }
 
-/// The failure is a grace if the end of the servers' graces would let a majority answer.
+/// Marks `why` as a grace, if a majority could answer once the servers' graces have ended.
 void explain_grace(const Votes& votes, const Count& count, Failure& why) {
     std::size_t first = 0;
     std::size_t any = 0;
@@ -143,8 +143,9 @@ Verdict judge_grant(const Votes& votes) {
 
 Verdict judge_confirmation(const Votes& votes) {
     Count count{votes};
-    // The lease is counted from the round's start, when such a server may have had another holder.
-    count.yes -= count.newborn;
+    // The lease counts from the round's start. A server that started later may have had another
+    // holder at that time, so its yes is left out.
+    count.yes -= count.started_in_round;
     const Result result = count.plain_result();
     const bool open = result == Result::unknown && count.pending > 0;
     if (!open) return {result, Wait::no_longer};
@@ -172,7 +173,8 @@ std::optional<Failure> imminent_voter(const Votes& votes) {
     return std::nullopt;
 }
 
-// At most N - q servers lack an earlier token, so of any N - q + 1 values one is above it.
+// With N servers and a majority of q, at most N - q lack any earlier token. So the highest of any N
+// - q + 1 values is above all earlier tokens.
 std::uint64_t choose_token(const Votes& votes) {
     return sorted(votes, &Vote::token).at(votes.size() - majority_of(votes.size()));
 }
@@ -207,14 +209,14 @@ Failure explain(const Votes& votes) {
         why.message += "; " + std::to_string(count.young) +
                        " of them started less than restart_guard ago and do not count yet";
     }
-    why.retry_at_once = count.newborn > 0 && count.young < count.yes;
+    why.retry_at_once = count.started_in_round > 0 && count.young < count.yes;
     for (const Vote& vote : votes) {
         if (vote.say != Say::failed || vote.failure.message.empty()) continue;
         why.message += ". " + vote.failure.message;
         why.retry_at_once = why.retry_at_once || vote.failure.retry_at_once;
     }
     explain_grace(votes, count, why);
-    // A server that refuses for good ends the wait only if the others could not win without it.
+    // A fatal error ends the caller's wait only if the other servers are too few for a majority.
     const auto fatal = [](const Vote& vote) {
         return vote.say == Say::failed && vote.failure.fatal();
     };

@@ -32,7 +32,7 @@ struct Vote {
     /// Yes, from a server that may have restarted and forgotten another holder.
     bool young = false;
     /// From a server that may have started after the round did.
-    bool newborn = false;
+    bool started_in_round = false;
     /// Yes, and the owner was there already.
     bool repeated = false;
     /// With yes: the first token granted, and the value that the server's counter now has.
@@ -40,7 +40,7 @@ struct Vote {
     std::uint64_t counter = 0;
     /// With yes: others are in the queue.
     bool wanted = false;
-    /// With no: the holder is a pool that could not be asked to give the name up.
+    /// With no: the holder is a pool, and it did not hear the request to give the name up.
     bool unheard = false;
     /// With no: when the answer will change by itself, if that is known.
     std::optional<Duration> changes_in{};
@@ -72,7 +72,7 @@ struct Verdict {
         no_longer,
         briefly,     ///< The result is sure, but more answers would save work.
         patiently,   ///< For servers that are merely slow, not for those that have gone silent.
-        thoroughly,  ///< The same with more patience, where any one answer may decide.
+        thoroughly,  ///< Like `patiently` but longer, where any one answer may decide.
         fully,
     };
 

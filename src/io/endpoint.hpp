@@ -28,7 +28,7 @@ struct Endpoint {
     }
 };
 
-/// From a host and a port that may be out of range.
+/// Empty unless the host and the port are usable.
 inline std::optional<Endpoint> tcp_endpoint(std::string_view host,
                                             std::optional<std::int64_t> port) {
     const std::int64_t number = port.value_or(0);

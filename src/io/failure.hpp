@@ -23,7 +23,7 @@ enum class Cause : unsigned char {
     no_script,
     withheld,     ///< The command was not sent, because of `scripts_only`.
     grace,        ///< The server grants nothing yet, after a restart or a failover.
-    first_grace,  ///< The same, but nothing says that it was in use just before.
+    first_grace,  ///< Like `grace`, but the server shows no sign of an earlier life.
 };
 
 /// An error as a value. It becomes an exception only on the caller's thread.

@@ -8,7 +8,7 @@
 
 #include <redlock/lease.hpp>
 
-#include "io/crew.hpp"
+#include "io/thread_pool.hpp"
 
 namespace redlock::detail {
 
@@ -31,12 +31,12 @@ public:
 
     /// Call it before the first job with this delivery, where it may throw.
     void prepare(Delivery delivery) const {
-        if (delivery == Delivery::at_once) crew_.prepare();
+        if (delivery == Delivery::at_once) thread_pool_.prepare();
     }
     void post(JobPtr job, Delivery delivery = Delivery::in_turn) const noexcept {
-        delivery == Delivery::at_once ? crew_.post(std::move(job)) : post_(std::move(job));
+        delivery == Delivery::at_once ? thread_pool_.post(std::move(job)) : post_(std::move(job));
     }
-    void stop_crew() const noexcept { crew_.stop(); }
+    void stop_thread_pool() const noexcept { thread_pool_.stop(); }
 
     bool observed() const { return observer_ != nullptr; }
     /// False while the observer is far behind. The request then has the id 0, and its events are
@@ -70,7 +70,7 @@ private:
     const Inbox post_;
     const std::weak_ptr<void> client_;
     const Complain complain_;
-    const Crew crew_{};
+    const ThreadPool thread_pool_{};
 
     // Events have a queue of their own, or a loss callback would wait behind them all.
     std::mutex events_mutex_;

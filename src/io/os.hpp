@@ -38,14 +38,14 @@ public:
 
     /// The addresses of a path or a numeric host; none for a name. It never blocks.
     virtual Addresses parse_address(const Endpoint& endpoint) = 0;
-    /// It may block. The result is the resolver's complaint, or null.
+    /// Looks a name up, and may block. Returns the resolver's error text, or null on success.
     virtual const char* look_up(const Endpoint& endpoint, Addresses& found) = 0;
 
     /// Non-blocking and close-on-exec; for TCP, with keepalive and without delay.
     virtual int open_socket(const Address& address) noexcept = 0;
     /// Zero once connecting has begun.
     virtual int connect(int socket, const Address& address) noexcept = 0;
-    /// How connecting has ended.
+    /// The result of a `connect` that has finished.
     virtual int connect_result(int socket) noexcept = 0;
     /// Raises no SIGPIPE.
     virtual std::ptrdiff_t send(int socket, const char* data, std::size_t size) noexcept = 0;
@@ -73,7 +73,7 @@ Os& os() noexcept;
 /// For tests. `replacement` must outlive every thread of the library.
 void replace_os(Os& replacement) noexcept;
 
-/// Rises in the child at each `fork()`.
+/// A counter that rises in the child at each `fork()`.
 unsigned fork_generation() noexcept;
 /// Makes `dlclose` leave this code in memory, where threads and their exit hooks need it.
 void stay_loaded() noexcept;

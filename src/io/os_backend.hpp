@@ -6,7 +6,7 @@
 #include "io/os.hpp"
 
 // What differs between systems. A back end is one file that defines all of this, and the members of
-// `Signal` other than `wait`. A function that is named as in `Os` keeps that one's promises.
+// `Signal` other than `wait`. A function that has the name of one in `Os` has the same contract.
 
 namespace redlock::detail {
 

@@ -55,7 +55,8 @@ int open_bell(Os::Bell& bell) noexcept {
     return bell.heard;
 }
 
-// The pipe's reading end is closed last, so this raises no SIGPIPE. A full pipe has been rung.
+// The pipe's reading end is closed last, so this raises no SIGPIPE. A full pipe is no error: its
+// reader will wake anyway.
 int ring(Os::Bell bell) noexcept {
     return write(bell.rung, "!", 1) == 1 || errno == EAGAIN ? 0 : -errno;
 }

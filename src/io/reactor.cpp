@@ -5,10 +5,11 @@
 namespace redlock::detail {
 namespace {
 
-/// How often the I/O thread looks in while callers lead. Each look takes a core from a caller.
+/// How often the I/O thread polls the sockets while callers lead. Each poll takes a core from a
+/// caller.
 constexpr Duration stand_back_time = 20ms;
 
-/// After that a leader goes to sleep, where `pthread_cancel` can reach it.
+/// A caller that has led for this long goes to sleep, where `pthread_cancel` can reach it.
 constexpr Duration longest_lead = 100ms;
 
 /// The timeout of `poll()` stands still while the machine is suspended, and leases do not.
@@ -28,21 +29,21 @@ Reactor::PollSet::PollSet() {
     descriptors[0] = {bell.heard, POLLIN, 0};
 }
 
-// A ring that is lost would leave a thread asleep for good.
+// Retried, because a lost ring would leave the polling thread asleep for ever.
 void Reactor::PollSet::ring() const noexcept {
     for (int tries = 0; tries < 100 && os().ring(bell) < 0; ++tries) std::this_thread::yield();
 }
 
 Reactor::Reactor(Task on_no_memory) : Runtime{os_random()}, on_no_memory_{std::move(on_no_memory)} {
-    way_back_->reactor = this;
+    handle_->reactor = this;
     thread_ = start_thread("redlock-io", [this] { serve(); });
 }
 
 void Reactor::stop() noexcept {
     if (!thread_.joinable()) return;
     {
-        const std::scoped_lock lock{way_back_->mutex, mutex_};
-        way_back_->reactor = nullptr;
+        const std::scoped_lock lock{handle_->mutex, mutex_};
+        handle_->reactor = nullptr;
         stopping_ = true;
     }
     thread_set_.ring();
@@ -72,18 +73,18 @@ void Reactor::leave() noexcept {
 }
 
 void Reactor::unlock() noexcept {
-    const bool rouse =
+    const bool wake_thread =
         thread_set_.asleep && (for_sockets_.needs_service || next_due() < thread_wakes_at_ ||
                                thread_watches_ != thread_should_watch_);
-    if (rouse) thread_set_.asleep = false;
+    if (wake_thread) thread_set_.asleep = false;
     *std::exchange(last_to_wake_, &first_to_wake_) = nullptr;
     Sleeper* sleeper = std::exchange(first_to_wake_, nullptr);
     mutex_.unlock();
-    if (rouse) thread_set_.ring();
+    if (wake_thread) thread_set_.ring();
     while (sleeper != nullptr) std::exchange(sleeper, sleeper->next_to_wake_)->signal_.post();
 }
 
-// With other callers about, the I/O thread sends for all of them in one packet.
+// With other callers waiting, the I/O thread sends all their commands in one packet.
 void Reactor::send_if_alone() noexcept {
     if (callers_ == 0 && for_sockets_.needs_service) send();
 }
@@ -110,7 +111,7 @@ void Reactor::wait(Sleeper& sleeper) {
 void Reactor::serve() {
     const auto one_turn = [this] {
         run_due();
-        // It reads the replies to what its own timers have sent.
+        // The I/O thread must read the replies to commands that its own timers have sent.
         if (for_sockets_.needs_service) thread_should_watch_ = true;
         flush();
         const Time start = now();
@@ -153,8 +154,8 @@ void Reactor::lead(Sleeper& sleeper) {
     leader_ = nullptr;
 }
 
-// A server on the same core has answered by the time that `send` returns, and `poll` would be a
-// wasted call. Where that is not so, this one is wasted, so it is then seldom tried.
+// Tries to read without polling first. A server on the same core has answered by the time that
+// `send` returns, so this saves a call. After a read that finds nothing, it is skipped for a while.
 bool Reactor::read_ahead() {
     if (polls_before_reading_ahead_ > 0) {
         --polls_before_reading_ahead_;
@@ -221,9 +222,9 @@ std::shared_ptr<Stream> Reactor::dial(Addresses addresses, std::unique_ptr<TlsSe
 }
 
 void Reactor::offload(Thread thread, Task work, Task then) {
-    auto errand = [back = way_back_, slow = std::move(work), next = std::move(then)] {
-        std::unique_lock lock{back->mutex};
-        if (back->reactor == nullptr) return;
+    auto job = [handle = handle_, slow = std::move(work), next = std::move(then)] {
+        std::unique_lock lock{handle->mutex};
+        if (handle->reactor == nullptr) return;
         lock.unlock();
         bool had_memory = true;
         try {
@@ -232,12 +233,12 @@ void Reactor::offload(Thread thread, Task work, Task then) {
             had_memory = false;
         }
         lock.lock();
-        Reactor* const reactor = back->reactor;
+        Reactor* const reactor = handle->reactor;
         if (reactor != nullptr) reactor->run([&] { had_memory ? next() : reactor->recover(); });
     };
-    if (thread == Thread::its_own) return start_thread("redlock-find", std::move(errand)).detach();
+    if (thread == Thread::dedicated) return start_thread("redlock-find", std::move(job)).detach();
     if (!helper_) helper_.emplace("redlock-dial");
-    helper_->post(make_job(std::move(errand)));
+    helper_->post(make_job(std::move(job)));
 }
 
 }  // namespace redlock::detail

@@ -63,15 +63,15 @@ public:
         leave();
         return finished;
     }
-    /// The same, but a lone caller sends it itself, and nobody hurries to read the replies.
+    /// Like `run`, but a lone caller sends the commands itself. The replies are read later.
     template <class Work>
     void run_and_send(Work&& work) noexcept {
         mutex_.lock();
         if (attempt(work)) send_if_alone();
         leave();
     }
-    /// The same, and returns once `wake` has been called for `sleeper`. Its sleep is a cancellation
-    /// point. A thread that is cancelled there must call `abandon`.
+    /// Like `run`, but returns only once `wake` has been called for `sleeper`. The sleep is a
+    /// cancellation point, and a thread that is cancelled there must call `cancel_wait`.
     template <class Work>
     void run_and_wait(Sleeper& sleeper, Work&& work) {
         mutex_.lock();
@@ -81,7 +81,7 @@ public:
     /// Runs `work`, which must see to it that nobody wakes `sleeper` later. The sleeper may then
     /// be destroyed.
     template <class Work>
-    void abandon(Sleeper& sleeper, Work&& work) noexcept {
+    void cancel_wait(Sleeper& sleeper, Work&& work) noexcept {
         bool signalled = false;
         run([&] {
             signalled = !std::exchange(sleeper.asleep_, false);
@@ -107,7 +107,7 @@ public:
     void offload(Thread thread, Task work, Task then) override;
 
 private:
-    /// What one thread polls. Any other thread can end that poll by ringing.
+    /// The descriptors that one thread polls. Any other thread can end that poll with `ring`.
     struct PollSet {
         PollSet();
         PollSet(const PollSet&) = delete;
@@ -121,8 +121,8 @@ private:
         bool asleep = false;
     };
 
-    /// How offloaded work gets back to a reactor that may have stopped meanwhile.
-    struct WayBack {
+    /// Shared with offloaded work, which may outlive the reactor. `stop` sets the pointer to null.
+    struct Handle {
         std::mutex mutex;
         Reactor* reactor = nullptr;
     };
@@ -156,7 +156,7 @@ private:
     std::vector<std::weak_ptr<Socket>> sockets_;
     Socket::Shared for_sockets_;
     unsigned unsent_calls_ = 0;
-    // Woken after unlocking, or they would wake into the mutex.
+    // Sleepers are woken after the mutex is unlocked, or they would at once block on it.
     Sleeper* first_to_wake_ = nullptr;
     Sleeper** last_to_wake_ = &first_to_wake_;
 
@@ -173,7 +173,7 @@ private:
     unsigned polls_before_reading_ahead_ = 0;
 
     Resolver resolver_{*this};
-    const std::shared_ptr<WayBack> way_back_ = std::make_shared<WayBack>();
+    const std::shared_ptr<Handle> handle_ = std::make_shared<Handle>();
     std::optional<Worker> helper_;
     OsThread thread_;
 };

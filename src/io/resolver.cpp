@@ -27,7 +27,7 @@ void Resolver::look_up(const Endpoint& endpoint, Runtime::LookedUp then) {
         }
     };
     try {
-        runtime_.offload(Runtime::Thread::its_own, ask_system,
+        runtime_.offload(Runtime::Thread::dedicated, ask_system,
                          [this, label, lookup] { finish(label, *lookup); });
     } catch (const Error& error) {
         finish(label, {{}, Failure{error.errc(), error.what()}});

@@ -15,7 +15,7 @@ public:
     explicit Resolver(Runtime& runtime) : runtime_{runtime} {}
 
     void look_up(const Endpoint& endpoint, Runtime::LookedUp then);
-    /// Nobody who has asked so far is answered.
+    /// Drops the callbacks of all lookups under way.
     void forget() noexcept {
         askers_.clear();
         unclaimed_.clear();
@@ -26,8 +26,8 @@ private:
 
     Runtime& runtime_;
     std::map<std::string, std::vector<Runtime::LookedUp>> askers_;  // By the endpoint's label.
-    /// Answers that came after all had given up, each with its time. The next asker gets it, or
-    /// a client that tries slow names in turn would never connect.
+    /// Answers that came after every asker had given up, each with its time. The next asker gets
+    /// the answer, or a client that tries slow names in turn would never connect.
     std::map<std::string, std::pair<Time, Lookup>> unclaimed_;
 };
 

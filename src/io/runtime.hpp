@@ -46,7 +46,7 @@ public:
 struct Lookup {
     Addresses addresses{};
     std::optional<Failure> failure{};
-    /// It is a name, so a later lookup may give other addresses.
+    /// The host is a name, so a later lookup may give other addresses.
     bool may_change = false;
 };
 
@@ -72,8 +72,8 @@ public:
     using LookedUp = std::function<bool(const Lookup&)>;
     /// Where work that may block is done.
     enum class Thread {
-        its_own,  ///< It holds up nothing, and is left behind when the runtime stops.
-        shared,   ///< One piece at a time, and waited for when the runtime stops. For user code.
+        dedicated,  ///< A thread for this work alone. Stopping does not wait for it.
+        shared,     ///< One thread for all user code. Stopping waits for it.
     };
 
     explicit Runtime(std::uint64_t seed) : random_{seed} {}
@@ -145,7 +145,8 @@ public:
     ~Timer() { cancel(); }
 
     void set(Time when);
-    /// Leaves an earlier setting as it is: cheap, for owners that check the time when called.
+    /// Like `set`, but keeps a setting that is due earlier. That is cheap, and suits an owner that
+    /// checks the time when it is called.
     void set_by(Time latest);
     void cancel() noexcept;
 

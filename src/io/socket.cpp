@@ -112,8 +112,9 @@ void Socket::flush() {
     if (size >= 0) wire.erase(0, static_cast<std::size_t>(size));
     if (size >= 0 || would_block(size)) return;
 
-    // Any error ends the connection, even one that may pass: after a gap in the requests, each
-    // reply would go to the wrong one. First read the server's last words, which may say why.
+    // Any error ends the connection, even a temporary one: after a gap in the requests, each reply
+    // would be matched to the wrong request. First read what the server has sent, which may give
+    // the reason.
     receive();
     fail(broken(size));
 }

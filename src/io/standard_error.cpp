@@ -16,9 +16,10 @@ namespace {
 constexpr Duration line_interval = 6s;
 constexpr int lines_at_once = 10;
 
-/// It takes no mutex, which a `fork()` could leave locked.
-struct Ration {
-    /// When all the lines so far will have been paid for.
+/// Allows a burst of `lines_at_once`, and then one line in each `line_interval`. It takes no mutex,
+/// which a `fork()` could leave locked.
+struct RateLimit {
+    /// When a whole burst will be allowed again.
     std::atomic<Duration::rep> paid_at{0};
     std::atomic<unsigned> left_out{0};
 
@@ -32,23 +33,23 @@ struct Ration {
     }
 };
 
-Ration loss_lines;
-Ration warning_lines;
+RateLimit loss_lines;
+RateLimit warning_lines;
 
 }  // namespace
 
 void complain_on_standard_error(EventType type, std::string_view message) noexcept {
     const Uninterruptible whole;
     const bool loss = type == EventType::lost;
-    Ration& ration = loss ? loss_lines : warning_lines;
+    RateLimit& limit = loss ? loss_lines : warning_lines;
     pollfd output{STDERR_FILENO, POLLOUT, 0};
-    if (::poll(&output, 1, 0) != 1 || output.revents != POLLOUT || !ration.take()) {
-        ++ration.left_out;
+    if (::poll(&output, 1, 0) != 1 || output.revents != POLLOUT || !limit.take()) {
+        ++limit.left_out;
         return;
     }
 
     std::array<char, 48> others{};
-    if (const unsigned count = ration.left_out.exchange(0); count > 0) {
+    if (const unsigned count = limit.left_out.exchange(0); count > 0) {
         std::snprintf(others.data(), others.size(), " (%u such lines were left out)", count);
     }
     // Short enough for a pipe to take it whole.

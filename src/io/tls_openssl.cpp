@@ -235,7 +235,8 @@ std::shared_ptr<TlsContext> TlsContext::load(const TlsOptions& options,
                                              const std::shared_ptr<TlsContext>& previous) {
     const InUse openssl;
     openssl.require();
-    // Left to the thread's end, this would be a call of OpenSSL that nothing covers.
+    // At the thread's end OpenSSL would do this itself, with no protection against a clean-up at
+    // exit.
     const std::unique_ptr<const InUse, void (*)(const InUse*)> thread_state{
         &openssl, [](const InUse*) { OPENSSL_thread_stop(); }};
     const FileVersions files = versions_of(options);
@@ -243,7 +244,8 @@ std::shared_ptr<TlsContext> TlsContext::load(const TlsOptions& options,
     try {
         return std::make_shared<Context>(options, files);
     } catch (const Error&) {
-        // A renewal may be halfway done, or the program may have given up the right to read them.
+        // The files may be halfway through a replacement, or the program may have dropped its right
+        // to read them.
         if (previous) return previous;
         throw;
     }

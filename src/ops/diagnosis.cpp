@@ -37,7 +37,7 @@ public:
     }
 
 private:
-    /// An error reply is an answer. Having none ends the examination.
+    /// An error reply is returned like any other. A failure with no reply ends the examination.
     std::vector<Reply> ask(const std::vector<RequestPtr>& requests) {
         std::vector<Question> questions;
         questions.reserve(requests.size());
@@ -137,7 +137,8 @@ private:
             return try_subscribing(core_, greeting_.route, result_.endpoint,
                                    command({name, probe_.channel}));
         };
-        // The server decides, as it does for `Subscriber` and the scripts.
+        // Try sharded channels first and fall back if the server lacks them, as `Subscriber` and
+        // the scripts do.
         bool sharded = core_.deployment().is_cluster();
         Outcome joined = sharded ? try_joining("SSUBSCRIBE") : Outcome{};
         sharded = sharded && !says_unknown_command(joined.reply.text);

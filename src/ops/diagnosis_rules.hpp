@@ -27,21 +27,22 @@ struct Examination {
     std::string sync_policy{};
     /// It has `no-appendfsync-on-rewrite yes`.
     bool pauses_syncing = false;
-    /// Under a policy that evicts.
+    /// Near `maxmemory`, under a policy that evicts.
     bool nearly_full = false;
     /// The ACL rules that the user lacks, such as "+zadd".
     std::vector<std::string> missing_rights{};
-    /// Those that only inspection needs.
+    /// The missing ACL rules that only inspection needs.
     std::vector<std::string> missing_inspection_rights{};
     bool may_use_channels = true;
-    /// Without that right, a release cannot tell that a waiter is alive, and only wakes it.
+    /// The user may run PUBSUB NUMSUB. Without it, a release cannot tell that a waiter is alive,
+    /// and only wakes it.
     bool may_count_subscribers = true;
     /// Why pub/sub fails, if not for a lack of rights.
     std::string wake_error{};
-    /// The first error that a script's command got, such as "OOM ...", but for a lack of rights.
+    /// The first error that a script's command got, such as "OOM ...". Missing rights do not count.
     std::string script_error{};
     std::string failing_command{};
-    /// Nothing but scripts is sent to it, so only those were tried.
+    /// The client sends this server nothing but scripts, so only those were tried.
     bool scripts_only = false;
 };
 

@@ -13,7 +13,7 @@ namespace redlock::detail {
 struct Question {
     RequestPtr request;
     std::size_t route = 0;
-    /// Without one, the route chooses, and follows redirections.
+    /// If empty, the route chooses the server, and follows redirections.
     std::optional<Endpoint> master{};
     /// It may be asked again if its connection turns out to have been cut.
     bool repeatable = true;
@@ -34,7 +34,7 @@ std::vector<Masters> find_masters(Core& core);
 /// Sends all the questions at once. The outcomes are in their order.
 std::vector<Outcome> ask_all(Core& core, const std::vector<Question>& questions);
 
-/// Checks the gate of each master, so that the first lock need not. A failure is passed over.
+/// Checks each master, so that the first lock need not wait for that. Failures are ignored.
 void prepare_gates(Core& core, const std::vector<Masters>& masters);
 
 /// Has the holders on the masters of these routes check their locks. If that fails, each finds out

@@ -85,8 +85,8 @@ public:
         return names;
     }
 
-    /// Only where `views` show a hold. Elsewhere, and if repeated, the command could arrive after
-    /// the waiter that it wakes has got in, and remove that one's hold.
+    /// Sends the removal once, and only to the servers where `views` show a hold. Otherwise it
+    /// could arrive after a woken waiter has got the lock, and remove that waiter's hold.
     bool remove(std::string_view name, std::string_view holder, const Views& views) {
         const auto request = operator_call(core_.deployment(), scripts::force_release, name);
         if (!holder.empty()) request->add(holder);
@@ -150,7 +150,7 @@ bool clear(Core& core, std::string_view name, std::string_view holder) {
     }
     const bool removed = survey.remove(name, holder, views);
     if (!removed && !holder.empty()) return false;
-    // Other clients' pools are told by the script. This one's must know before the call returns.
+    // The script tells other clients' pools. This client's pools must know before the call returns.
     const std::string key = core.options().key_prefix + std::string{name};
     core.reactor().run([&] { core.engine().ask_pools(key); });
     return removed;

@@ -10,7 +10,8 @@ using namespace detail;
 
 namespace {
 
-/// Why no lock could be had from the master that gave this answer to a probe, if so.
+/// What would keep the master from granting a lock, judged by its answer to a probe. Empty if
+/// nothing would.
 std::optional<Failure> obstacle_to_locking(Core& core, std::size_t route, const Endpoint& master,
                                            const Outcome& answer) {
     std::optional<std::string> too_old;

@@ -20,7 +20,7 @@ struct Sightings {
     std::vector<Millis> times_left;  // `max()` where it never expires.
 };
 
-/// What is no owner id gives a holder without label or age.
+/// A value that is not an owner id gives a holder with no label or age.
 HolderInfo read_owner(const std::string& owner, std::int64_t now) {
     HolderInfo holder;
     const std::optional<OwnerFields> fields = read_owner_id(owner);

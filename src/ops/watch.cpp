@@ -12,10 +12,10 @@
 namespace redlock {
 namespace detail {
 
-/// Polls one lock, since a message for each change would cost those who lock, and an expiry sends
-/// none. A poll reads the lock's key alone. After a change, a second look reads the queue too.
+/// Polls one lock. A message for each change would slow those who lock, and an expiry sends none. A
+/// poll reads only the lock's key. After a change, a second one reads the queue too.
 ///
-/// It runs under the reactor's mutex, but for `run` and `silence`.
+/// All members but `run` and `silence` run under the reactor's mutex.
 class Watcher final : public Job, public std::enable_shared_from_this<Watcher> {
 public:
     Watcher(Core& core, std::string_view name, WatchCallback callback)
@@ -126,7 +126,7 @@ private:
     std::optional<std::vector<std::string>> reported_;  // The owners that the callback knows of.
     bool warned_ = false;
 
-    std::atomic<bool> delivering_{false};  // Meanwhile `news_` is the callback thread's.
+    std::atomic<bool> delivering_{false};  // While set, the callback thread owns `news_`.
     LockInfo news_;
     std::recursive_mutex calling_;
     std::shared_ptr<WatchCallback> callback_;
@@ -159,7 +159,8 @@ void Watch::stop() noexcept {
     const std::shared_ptr<detail::Watcher> watcher = std::move(watcher_);
     if (!watcher) return;
     if (core->inherited()) {
-        // In a forked child it is leaked, as the client is: its timer is the reactor's.
+        // A forked child leaks the watch, as it does the client, because its timer belongs to the
+        // reactor.
         std::ignore = new (std::nothrow) std::shared_ptr<detail::Watcher>{watcher};
         return;  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks)
     }

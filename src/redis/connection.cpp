@@ -74,8 +74,9 @@ void Connection::send(RequestPtr request, Handler handler, bool asking, ScriptAs
     state_ == State::ready ? send_backlog(now) : connect();
 }
 
-// Commands are refused at the door and never dropped later, so a burst is served whole. Releases
-// get past a lag, because there are no more of them than grants that were let in.
+// A command is refused when it is submitted, and never dropped later, so a burst is served whole.
+// Releases are accepted even while the server lags, because there are no more of them than there
+// were grants.
 std::optional<Failure> Connection::refusal_of(Purpose purpose, Time now) {
     const std::size_t waiting = backlog_.unsent_count();
     if (failing() && waiting >= failing_backlog) return last_failure_;

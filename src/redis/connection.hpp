@@ -50,7 +50,8 @@ public:
     /// Drops the link, and fails every command with `why`.
     void reset(const Failure& why);
 
-    /// Since when the server has owed a sign of life; `never` if it owes none.
+    /// Since when the client has waited in vain to hear from the server; `never` if it waits for
+    /// nothing.
     Time silent_since() const { return std::min(failing_since_, owed_since_); }
     bool ready() const { return state_ == State::ready; }
     bool failing() const { return failing_since_ != never; }

@@ -22,16 +22,17 @@ struct Dialling {
     Credentials credentials{};
     /// If set, it takes the place of `credentials`. It is user code, so it may block or throw.
     std::function<Credentials(const Endpoint&)> credentials_provider{};
-    /// Null for plain text. Like the next, it outlives the runtime's threads.
+    /// Null for plain text. This and `tls_context` must outlive the runtime's threads.
     const TlsOptions* tls = nullptr;
-    /// Where the connections of one URL keep what `tls` names, as one of them last loaded it.
+    /// The loaded files of `tls`, which the connections of one URL share.
     std::shared_ptr<TlsContext>* tls_context = nullptr;
     int database = 0;
     Duration connect_timeout{};
     Duration command_timeout{};
     /// Other servers can outvote this one, so callers do not wait when it falls behind.
     bool dispensable = false;
-    /// It hangs up at most commands that are not scripts, so those are refused here.
+    /// The peer, a proxy, hangs up at most commands other than scripts, so the connection refuses
+    /// to send them.
     bool scripts_only = false;
 };
 

@@ -24,7 +24,7 @@ std::string_view ServerInfo::operator[](std::string_view field) const {
 std::optional<Duration> ServerInfo::uptime() const {
     const auto seconds = to_integer((*this)["uptime_in_seconds"]);
     if (!seconds) return std::nullopt;
-    // It is a difference of whole seconds, so it can read 1 just after the start.
+    // Redis subtracts whole seconds, so its uptime can read 1 just after the start.
     return std::chrono::seconds{std::clamp<std::int64_t>(*seconds, 1, INT32_MAX) - 1};
 }
 

@@ -20,7 +20,7 @@ struct ServerInfo {
 
     /// One field of `details`.
     std::string_view operator[](std::string_view field) const;
-    /// How long it has surely been running.
+    /// A lower bound on how long the server has been running.
     std::optional<Duration> uptime() const;
 };
 
@@ -35,7 +35,8 @@ public:
     std::optional<Failure> read(const Reply& reply);
     bool finished() const { return next_ == steps_.size(); }
     const ServerInfo& server() const { return server_; }
-    /// It is told last, because a server of the wrong kind is the likelier cause.
+    /// The failure of SELECT. Report it last, because a server of the wrong kind is the likelier
+    /// cause.
     const std::optional<Failure>& wrong_database() const { return wrong_database_; }
 
 private:

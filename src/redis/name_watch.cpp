@@ -5,7 +5,7 @@
 namespace redlock::detail {
 namespace {
 
-/// How long the evidence that a name rotates holds without more of it.
+/// How long a name is taken to rotate, after the last sign that it does.
 constexpr Duration rotation_memory = 1min;
 
 }  // namespace
@@ -59,7 +59,8 @@ void NameWatch::stop() {
 void NameWatch::look_up() {
     runtime_.look_up(
         Endpoint{*endpoint_}, [this, wanted = std::weak_ptr{endpoint_}](const Lookup& found) {
-            // Counted as wanted all the same, or a later connection could be given this old answer.
+            // Report the answer as wanted even so, or the resolver would keep it for a later
+            // connection.
             if (wanted.expired()) return true;
             // A resolver that is down says nothing about the server.
             if (!found.failure && rule_.should_leave(found.addresses, runtime_.now())) {

@@ -33,7 +33,7 @@ private:
     int equal_answers_ = 0;
     Time absent_since_ = never;
     Time left_at_ = Time::min();
-    /// Leaving has shown that the name rotates, so until then equal answers are merely cached.
+    /// Until this time the name is known to rotate, so equal answers only show a cache.
     Time rotates_until_ = Time::min();
 };
 

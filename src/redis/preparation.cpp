@@ -78,7 +78,7 @@ void Preparation::ask_credentials() {
 
 void Preparation::load_tls() {
     run_step<std::shared_ptr<TlsContext>>(
-        &Preparation::loading_tls_, Runtime::Thread::its_own,
+        &Preparation::loading_tls_, Runtime::Thread::dedicated,
         [options = *dialling_.tls, previous = *dialling_.tls_context] {
             return TlsContext::load(options, previous);
         },

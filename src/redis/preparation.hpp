@@ -26,8 +26,8 @@ public:
     const Credentials& credentials() const { return *credentials_; }
 
 private:
-    /// Runs `work` away from all else, unless an earlier `start` still has it under way. It gives
-    /// a value for `keep`, or throws an `Error`.
+    /// Runs `work` on another thread, unless an earlier `start` still has it under way. `work`
+    /// returns a value for `keep`, or throws an `Error`.
     template <class Value, class Work, class Keep>
     void run_step(bool Preparation::*under_way, Runtime::Thread thread, Work work, Keep keep);
     void ask_credentials();

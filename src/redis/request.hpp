@@ -62,7 +62,8 @@ public:
     /// The Cluster slot of its keys.
     std::uint16_t slot = 0;
     Purpose purpose = Purpose::other;
-    /// The script does its main job with the first key alone, which gets through a migration.
+    /// The script can do its main job with the first key alone. Such a call works while the slot is
+    /// migrating.
     bool first_key_suffices = false;
     /// Given its last key, the script may grant the lock to another.
     bool last_key_grants = false;

@@ -43,7 +43,7 @@ void Subscriber::subscribe(const std::string& name, bool sharded) {
                      });
 }
 
-// No reply is awaited, since it cannot be told from the notice that Cluster sends unasked.
+// No reply is awaited, since it looks the same as the notice that Cluster sends when a slot moves.
 void Subscriber::unsubscribe(const std::string& name, bool sharded) {
     connection_.tell(Request{{sharded ? "SUNSUBSCRIBE" : "UNSUBSCRIBE", name}});
 }

@@ -453,7 +453,7 @@ Votes votes(std::string_view letters) {
         if (letter == 'F') vote = failed({Errc::unavailable, "down"});
         if (letter == 'A') vote = failed({Errc::auth, "refused"});
         vote.young = letter == 'y' || letter == 'b';
-        vote.newborn = letter == 'b';
+        vote.started_in_round = letter == 'b';
     }
     return result;
 }
@@ -643,7 +643,7 @@ TEST(SlotMap, ReadsRedirections) {
                                               {"MOVED ", ""},
                                               {"ERR a:2", ""}}) {
         const auto way = read_redirect(reply, {"asked", 1});
-        EXPECT_EQ(way ? (way->for_good ? "moved " : "ask ") + way->to.label() : "", meaning);
+        EXPECT_EQ(way ? (way->permanent ? "moved " : "ask ") + way->to.label() : "", meaning);
     }
 }
 

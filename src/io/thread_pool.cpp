@@ -1,28 +1,28 @@
-#include "io/crew.hpp"
+#include "io/thread_pool.hpp"
 
 #include "io/os.hpp"
 
 namespace redlock::detail {
 namespace {
 
-/// How long a thread beyond the usual two stays without work.
+/// How long an idle thread stays, if there are more than two of them.
 constexpr Duration idle_time = 1s;
 
-thread_local const void* own_crew = nullptr;
+thread_local const void* own_pool = nullptr;
 
 }  // namespace
 
-void Crew::add_thread() const {
-    start_thread("redlock-now", [crew = *this] { crew.work(); }).detach();
+void ThreadPool::add_thread() const {
+    start_thread("redlock-now", [pool = *this] { pool.work(); }).detach();
     ++state_->threads;
 }
 
-void Crew::prepare() const {
+void ThreadPool::prepare() const {
     const std::lock_guard lock{state_->mutex};
     if (state_->threads == 0 && !state_->stopping) add_thread();
 }
 
-void Crew::post(JobPtr job) const noexcept {
+void ThreadPool::post(JobPtr job) const noexcept {
     std::unique_lock lock{state_->mutex};
     if (state_->threads == 0) return;
     const bool was_empty = state_->jobs.empty();
@@ -31,9 +31,9 @@ void Crew::post(JobPtr job) const noexcept {
     if (was_empty) state_->changed.notify_one();
 }
 
-void Crew::work() const {
+void ThreadPool::work() const {
     State& state = *state_;
-    own_crew = &state;
+    own_pool = &state;
     const auto has_news = [&state] { return state.stopping || !state.jobs.empty(); };
     std::unique_lock lock{state.mutex};
     for (;;) {
@@ -57,12 +57,12 @@ void Crew::work() const {
     state.thread_ended.notify_all();
 }
 
-void Crew::stop() const noexcept {
+void ThreadPool::stop() const noexcept {
     State& state = *state_;
     std::unique_lock lock{state.mutex};
     state.stopping = true;
     state.changed.notify_all();
-    state.thread_ended.wait(lock, [&] { return state.threads == (own_crew == &state ? 1 : 0); });
+    state.thread_ended.wait(lock, [&] { return state.threads == (own_pool == &state ? 1 : 0); });
 }
 
 }  // namespace redlock::detail

@@ -6,16 +6,16 @@ namespace redlock::detail {
 
 /// Threads that start each job without waiting for another to end. There is always one more than
 /// the jobs that are running, so two suffice unless jobs block. Thread-safe.
-class Crew {
+class ThreadPool {
 public:
-    /// Above this, jobs wait for each other after all.
+    /// With this many threads busy, further jobs wait their turn.
     static constexpr int most_threads = 1024;
 
     /// Starts the first thread, unless there is one. Throws `Error`.
     void prepare() const;
-    /// After `prepare`. Once the crew has stopped, jobs are dropped.
+    /// Call `prepare` first. Once the pool has stopped, jobs are dropped.
     void post(JobPtr job) const noexcept;
-    /// Waits for the jobs posted so far, but for the one that calls it.
+    /// Waits for the jobs posted so far. A job that calls this does not wait for itself.
     void stop() const noexcept;
 
 private:
