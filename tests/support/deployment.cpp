@@ -141,6 +141,12 @@ ClientOptions Deployment::client_options() {
     return options;
 }
 
+ClientOptions patient() {
+    ClientOptions options = Deployment::client_options();
+    options.connect_timeout = options.command_timeout = patience / 2;
+    return options;
+}
+
 Client Deployment::client(const ClientOptions& options) const {
     if (topology_ == Topology::quorum) return Client::quorum(urls(), options);
     return Client{urls().front(), options};

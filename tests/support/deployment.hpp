@@ -154,4 +154,8 @@ Command manual_command(const std::string& start);
 /// The text of a file in docs/.
 std::string manual_page(const std::string& name);
 
+/// `Deployment::client_options()`, with timeouts that neither a loaded machine nor a reply that a
+/// test holds back will reach.
+ClientOptions patient();
+
 }  // namespace redlock::test

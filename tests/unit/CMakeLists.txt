@@ -1,6 +1,21 @@
 # The inner layers are not exported, so this links their objects, and not the fixture.
-add_executable(logic_test job_votes_test.cpp logic_test.cpp property_test.cpp subscriber_test.cpp
-    tenure_test.cpp)
+add_executable(logic_test
+    diagnosis_rules_test.cpp
+    handshake_test.cpp
+    job_votes_test.cpp
+    property_test.cpp
+    reply_test.cpp
+    server_error_test.cpp
+    slot_test.cpp
+    subscriber_test.cpp
+    tenure_test.cpp
+    timing_test.cpp
+    url_test.cpp
+    vote_test.cpp)
+# GoogleTest takes longer to compile than all these take to run, so they are one unit by default.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(logic_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()
 target_include_directories(logic_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(logic_test PRIVATE redlock_objects GTest::gtest_main)
 redlock_warnings(logic_test)

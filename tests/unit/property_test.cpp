@@ -14,7 +14,7 @@
 #include "io/tls.hpp"
 #include "redis/reply.hpp"
 
-// A namespace of its own, because a unity build joins this file to logic_test.cpp.
+// A namespace of its own, because a unity build joins this file to the other tests.
 namespace redlock::detail::property {
 namespace {
 

@@ -19,7 +19,7 @@ ExternalProject_Add(compat_puppet_1_1
     PREFIX ${old}
     BINARY_DIR ${old}/build
     CMAKE_ARGS -DRELEASE_SOURCE=${old}/source -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=
-        -DCMAKE_EXE_LINKER_FLAGS= -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=${CMAKE_CURRENT_BINARY_DIR}
+        -DCMAKE_EXE_LINKER_FLAGS= -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=${CMAKE_CURRENT_BINARY_DIR}/../puppet
     CMAKE_CACHE_ARGS
         "-DCMAKE_CXX_COMPILER_LAUNCHER:STRING=${CMAKE_CXX_COMPILER_LAUNCHER}"
         "-DCMAKE_PREFIX_PATH:STRING=${CMAKE_PREFIX_PATH}"
@@ -28,12 +28,11 @@ ExternalProject_Add(compat_puppet_1_1
     INSTALL_COMMAND ""
     LOG_CONFIGURE ON LOG_BUILD ON LOG_OUTPUT_ON_FAILURE ON)
 ExternalProject_Add_StepDependencies(compat_puppet_1_1 build
-    ${CMAKE_CURRENT_SOURCE_DIR}/puppet_main.cpp
+    ${CMAKE_CURRENT_SOURCE_DIR}/../puppet/lock_orders.cpp
+    ${CMAKE_CURRENT_SOURCE_DIR}/../puppet/main.cpp
+    ${CMAKE_CURRENT_SOURCE_DIR}/../puppet/orders.hpp
     ${CMAKE_CURRENT_SOURCE_DIR}/release_1_1/CMakeLists.txt)
 
-add_executable(compat_puppet_today puppet_main.cpp)
-target_link_libraries(compat_puppet_today PRIVATE redlock::redlock Threads::Threads)
-redlock_warnings(compat_puppet_today)
-
-redlock_add_test(compat_test compat_test.cpp puppet.cpp FILTERS *on_quorum*)
-add_dependencies(compat_test compat_puppet_1_1 compat_puppet_today)
+redlock_add_test(compat_test compat_test.cpp FILTERS *on_quorum*)
+target_link_libraries(compat_test PRIVATE puppet)
+add_dependencies(compat_test compat_puppet_1_1)

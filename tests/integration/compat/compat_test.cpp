@@ -11,7 +11,7 @@
 #include <gtest/gtest.h>
 #include <redlock/inspection.hpp>
 
-#include "puppet.hpp"
+#include "integration/puppet/puppet.hpp"
 #include "support/deployment.hpp"
 #include "support/leash.hpp"
 #include "support/locks.hpp"
@@ -261,7 +261,7 @@ TEST_P(TwoReleases, AContendedCounterLosesNoUpdateAndItsTokensRise) {
 
         // Each process has a place before any can start, so that the releases really contend.
         const auto gate = ours.take(lock);
-        std::deque<Request> threads;
+        std::deque<PuppetRequest> threads;
         const std::array processes{&ours, &theirs, &theirs_too, &ours_too};
         for (Puppet* puppet : processes) threads.emplace_back(*puppet, puppet->order(order));
         await_places("counter", processes.size());
@@ -321,7 +321,7 @@ TEST_P(FairQueue, WaitersOfBothAreServedInTheirOrderOfArrival) {
     for (const std::string kind : {"mutex", "recursive", "writer", "semaphore", "multi"}) {
         const auto lock = lock_of(kind, kind) + " fair=1";
         auto holder = ours.take(lock);
-        std::deque<Request> queue;
+        std::deque<PuppetRequest> queue;
         for (Puppet* puppet : arrivals) {
             queue.push_back(puppet->ask(lock, patience));
             await_places(kind, static_cast<long long>(queue.size()));
@@ -356,7 +356,7 @@ TEST_P(FairQueue, TheReleasesOnlyWakeEachOthersWaiters) {
     };
     for (const std::string kind : {"mutex", "recursive", "writer", "semaphore"}) {
         const auto lock = lock_of(kind, kind) + (our_release == today ? " fair=1" : "");
-        std::vector<Request> queue{puppets[0].take(lock)};
+        std::vector<PuppetRequest> queue{puppets[0].take(lock)};
         while (queue.size() < puppets.size()) {
             queue.push_back(puppets[queue.size()].ask(lock, patience));
             await_places(kind, static_cast<long long>(queue.size()) - 1);

@@ -21,12 +21,6 @@ void hand_over(const Client& watcher, const std::string& name, const Acquirable&
 
 }  // namespace
 
-ClientOptions patient() {
-    auto options = Deployment::client_options();
-    options.connect_timeout = options.command_timeout = 10s;
-    return options;
-}
-
 Lease take(const Acquirable& lock) {
     auto lease = lock.try_acquire_for(patience);
     lease.check();

@@ -24,8 +24,6 @@ using namespace std::chrono_literals;
 /// Most tests here lock the name "job", which has this key.
 inline const std::string job_key = "lock:job";
 
-/// With timeouts that a busy machine does not reach.
-ClientOptions patient();
 /// Waits out an outage, and throws if the lock stays busy.
 Lease take(const Acquirable& lock);
 /// Starts to wait for the lock, and returns once the client has a place in the name's queue.

@@ -12,7 +12,8 @@ redlock_warnings(host_program)
 
 redlock_add_test(host_test
     faults.cpp scenarios.cpp test_os.cpp
-    backlog_test.cpp exclusion_test.cpp names_test.cpp process_test.cpp sweep_test.cpp
+    backlog_test.cpp callback_test.cpp exclusion_test.cpp memory_test.cpp names_test.cpp
+    program_test.cpp sweep_test.cpp thread_test.cpp
     FILTERS "Sweep.*" "MovingName.*" "SlowStep.*")
 target_link_libraries(host_test PRIVATE redlock_objects)
 string(REGEX MATCH "sanitize=thread" tsan "${CMAKE_CXX_FLAGS}")

@@ -12,6 +12,10 @@ inline detail::Endpoint endpoint_of(const Server& server, const std::string& hos
     return {host, static_cast<std::uint16_t>(server.port())};
 }
 
+inline bool has_waiter(const Client& client, const char* name) {
+    return eventually([&] { return !client.inspect(name).waiters.empty(); });
+}
+
 /// Whether the lease is still held after the deadline that it has now.
 inline bool outlives_its_deadline(const Lease& lease) {
     const auto deadline = lease.valid_until();

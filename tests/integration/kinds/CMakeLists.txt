@@ -1,11 +1,11 @@
 redlock_add_test(kinds_test
     async_test.cpp
     crowd_test.cpp
-    hand_off_test.cpp
-    hand_over_test.cpp
+    hand_over_between_clients_test.cpp
     job_test.cpp
     multi_mutex_test.cpp
     once_per_period_test.cpp
+    pass_between_threads_test.cpp
     pool_test.cpp
     queue_test.cpp
     release_test.cpp

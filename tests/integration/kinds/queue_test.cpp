@@ -134,15 +134,33 @@ TEST_P(QueueOrder, AReleaseWakesOnlyTheHead) {
 }
 
 // The next head's refresh could come after that lease has run out.
+// The head must learn of an expiry that comes before its next refresh, and of no other.
 TEST_P(QueueOrder, AGrantOfAShortLeaseWakesTheNextHead) {
-    auto lease = alice.mutex("a").acquire();
-    Waiter brief{bob.mutex("a", fixed(1500ms))};
-    await_places("a", 1);
-    const Waiter next{new_client().mutex("a")};
-    await_places("a", 2);
-    lease.release();
-    lease = brief.take();
-    EXPECT_GE(calls({"publish", "spublish"}), 2);
+    const auto wakes_next = [&](const std::string& name, std::chrono::milliseconds length) {
+        auto lease = alice.mutex(name).acquire();
+        Waiter first{bob.mutex(name, fixed(length))};
+        await_places(name, 1);
+        const Waiter next{new_client().mutex(name)};
+        await_places(name, 2);
+
+        const Server& server = *redis.owners("lock:" + name).front();
+        const std::string queue = server.lock_keys("*queue:" + name).at(0);
+        const Reply places = server.command({"XRANGE", queue, "-", "+"});
+        const std::string next_id = places.elements.at(1).elements.at(1).strings().at(1);
+        Admin monitor = server.admin();
+        monitor.command({"MONITOR"});
+        lease.release();
+        lease = first.take();
+        server.command({"ECHO", "granted"});
+
+        bool woken = false;
+        for (std::string line; !contains(line, "\"granted\""); line = monitor.receive().text) {
+            woken = woken || (contains(line, "PUBLISH\"") && contains(line, '"' + next_id + '"'));
+        }
+        return woken;
+    };
+    EXPECT_TRUE(wakes_next("short", 1500ms));
+    EXPECT_FALSE(wakes_next("long", 1min));
 }
 
 TEST_P(QueueOrder, FairIsFirstComeFirstServedAcrossClientsAndThreads) {

@@ -11,12 +11,6 @@ LockOptions fair() {
     return options;
 }
 
-ClientOptions patient() {
-    auto options = Deployment::client_options();
-    options.connect_timeout = options.command_timeout = soon;
-    return options;
-}
-
 Waiter::Waiter(const Acquirable& lock, std::chrono::milliseconds wait)
     : pending_{lock.async_acquire(wait, [outcome = outcome_](AcquireResult result) {
           EXPECT_FALSE(outcome->done) << "the callback ran twice";

@@ -27,8 +27,6 @@ inline constexpr std::chrono::milliseconds soon{10'000};
 inline constexpr int more_than_polling_allows = 20;
 
 LockOptions fair();
-/// They take no slow reply of a loaded machine, nor one that a test holds back, for an outage.
-ClientOptions patient();
 
 /// An asynchronous acquire, cancelled when destroyed.
 class Waiter {

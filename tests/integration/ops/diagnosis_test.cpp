@@ -11,12 +11,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-ClientOptions patient() {
-    ClientOptions options = Deployment::client_options();
-    options.connect_timeout = options.command_timeout = patience;
-    return options;
-}
-
 /// A line for each finding, such as "warning clock: <message> -> <mend>".
 std::string diagnosis(const Client& client) {
     std::string text;

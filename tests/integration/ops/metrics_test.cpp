@@ -11,6 +11,7 @@
 
 #include "support/deployment.hpp"
 #include "support/eventually.hpp"
+#include "support/expectations.hpp"
 
 namespace redlock::test {
 namespace {
@@ -60,14 +61,17 @@ TEST_F(Metrics, EveryOutcomeEndsAWait) {
     EXPECT_EQ(value("losses_total"), 0);
 
     observe(event(EventType::acquired, 1, 500ms));
+    EXPECT_EQ(count("acquisitions_total", "acquired"), 1);
     observe(event(EventType::busy, 2, 2s));
+    EXPECT_EQ(count("acquisitions_total", "busy"), 1);
     std::uint64_t id = 3;
-    for (const Errc error : {Errc::cancelled, Errc::unavailable, Errc::auth}) {
+    for (const auto& [error, outcome] : {std::pair{Errc::cancelled, "cancelled"},
+                                         {Errc::unavailable, "unavailable"},
+                                         {Errc::auth, "error"}}) {
+        EXPECT_EQ(count("acquisitions_total", outcome), 0) << outcome;
         Event failure = event(EventType::failed, id++, 1s);
         failure.error = error;
         observe(failure);
-    }
-    for (const char* outcome : {"acquired", "busy", "cancelled", "unavailable", "error"}) {
         EXPECT_EQ(count("acquisitions_total", outcome), 1) << outcome;
     }
     EXPECT_EQ(value("waiters"), 0);
@@ -141,7 +145,8 @@ TEST_F(Metrics, TheNextObserverGetsEveryEvent) {
 }
 
 TEST_F(Metrics, ANullRegistryIsRefused) {
-    EXPECT_THROW(static_cast<void>(prometheus_observer(nullptr)), Error);
+    EXPECT_TRUE(fails_with(Errc::invalid_argument, "needs a registry",
+                           [] { static_cast<void>(prometheus_observer(nullptr)); }));
 }
 
 TEST_F(Metrics, SeveralClientsAddUpWhileBeingScraped) {

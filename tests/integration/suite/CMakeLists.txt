@@ -2,10 +2,6 @@ add_library(suite_any_lock OBJECT any_lock.cpp)
 redlock_warnings(suite_any_lock)
 target_link_libraries(suite_any_lock PUBLIC redlock_test_support)
 
-add_executable(suite_puppet puppet_main.cpp)
-redlock_warnings(suite_puppet)
-target_link_libraries(suite_puppet PRIVATE suite_any_lock)
-
 # A process for each deployment and group, so that each starts only the servers that it uses.
 set(filters "Quorum.*:RestartGuard.*" "*.TenThousandClients*")
 set(topologies single quorum tls least_acl sentinel cluster)
@@ -20,13 +16,9 @@ foreach(topology IN LISTS topologies)
 endforeach()
 
 redlock_add_test(suite
-    events.cpp fixtures.cpp puppet.cpp tape.cpp
+    events.cpp fixtures.cpp tape.cpp
     acquire_test.cpp async_lease_test.cpp callback_test.cpp input_test.cpp lease_test.cpp network_test.cpp
     holders_test.cpp ownership_test.cpp process_test.cpp quorum_test.cpp shares_test.cpp
     succession_test.cpp
     FILTERS ${filters})
-target_link_libraries(suite PRIVATE suite_any_lock)
-# Set by file, so that the other objects are the same in every build directory.
-set_source_files_properties(puppet.cpp PROPERTIES
-    COMPILE_DEFINITIONS REDLOCK_PUPPET="$<TARGET_FILE:suite_puppet>")
-add_dependencies(suite suite_puppet)
+target_link_libraries(suite PRIVATE puppet suite_any_lock)

@@ -73,12 +73,6 @@ std::vector<LockOptions> each_wait() {
     return all;
 }
 
-ClientOptions patient() {
-    auto options = Deployment::client_options();
-    options.connect_timeout = options.command_timeout = patience;
-    return options;
-}
-
 ClientOptions hasty() {
     auto options = Deployment::client_options();
     options.command_timeout = options.outage_timeout = 300ms;

@@ -22,8 +22,6 @@ inline constexpr std::chrono::milliseconds short_lease{2'000};
 
 /// The default options with each `Wait`.
 std::vector<LockOptions> each_wait();
-/// Timeouts that no healthy server meets, however slow the machine.
-ClientOptions patient();
 /// Timeouts for a test that waits for them.
 ClientOptions hasty();
 

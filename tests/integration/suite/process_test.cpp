@@ -10,8 +10,8 @@
 #include <set>
 #include <thread>
 
+#include "integration/puppet/puppet.hpp"
 #include "integration/suite/fixtures.hpp"
-#include "integration/suite/puppet.hpp"
 #include "support/eventually.hpp"
 
 namespace redlock::test {
@@ -56,7 +56,7 @@ const auto kind_count = static_cast<long long>(kinds().size());
 TEST_P(EveryDeployment, AHolderFrozenPastItsLeaseWakesUpKnowingItAndMakesNoKey) {
     Puppet holder{servers};
     for (const auto kind : kinds()) {
-        ASSERT_NE(holder.ask(Puppet::take(kind, name_for(kind), renewed(short_lease))), 0);
+        ASSERT_NE(holder.number(hold_order(kind, name_for(kind), renewed(short_lease))), 0);
     }
     holder.freeze();
     side_by_side(kinds(), [&](Kind kind) { EXPECT_TRUE(comes_free(kind)); });
@@ -64,38 +64,38 @@ TEST_P(EveryDeployment, AHolderFrozenPastItsLeaseWakesUpKnowingItAndMakesNoKey) 
 
     holder.write("held\n");
     holder.thaw();
-    EXPECT_EQ(holder.answer(), 0);
-    EXPECT_TRUE(eventually([&] { return holder.ask("losses") == kind_count; }));
+    EXPECT_EQ(holder.answer(), "0");
+    EXPECT_TRUE(eventually([&] { return holder.number("losses") == kind_count; }));
     EXPECT_EQ(keys(), std::vector<std::string>{});
 }
 
 TEST_F(OneServer, TimeSpentSuspendedCountsAgainstALease) {
     Puppet holder{servers};
-    ASSERT_NE(holder.ask(Puppet::take(Kind::mutex, name)), 0);
-    holder.ask("suspend 31");
-    EXPECT_EQ(holder.ask("release"), 0);
+    ASSERT_NE(holder.number(hold_order(Kind::mutex, name)), 0);
+    holder.number("suspend seconds=31");
+    EXPECT_EQ(holder.number("release_all"), 0);
 }
 
 TEST_P(EveryDeployment, AWrongOrJumpingWallClockChangesNeitherExclusionNorValidityNorTokens) {
     Puppet puppet{servers};
-    puppet.ask("move_wall_clock 3600");
-    ASSERT_GT(puppet.ask("wall_clock"), std::time(nullptr) + 3000);
+    puppet.number("move_wall_clock seconds=3600");
+    ASSERT_GT(puppet.number("wall_clock"), std::time(nullptr) + 3000);
     std::vector<std::uint64_t> tokens;
     for (const auto kind : kinds()) {
         SCOPED_TRACE(to_string(kind));
         auto hold = theirs(kind).take();
-        EXPECT_EQ(puppet.ask(Puppet::take(kind, name_for(kind), {}, 0ms)), 0);
+        EXPECT_EQ(puppet.number(hold_order(kind, name_for(kind), {}, 0ms)), 0);
         hold.release();
         tokens.push_back(static_cast<std::uint64_t>(
-            puppet.ask(Puppet::take(kind, name_for(kind), renewed(short_lease)))));
+            puppet.number(hold_order(kind, name_for(kind), renewed(short_lease)))));
         EXPECT_GT(tokens.back(), hold.token());
     }
-    puppet.ask("move_wall_clock 3600");
-    EXPECT_EQ(puppet.ask("held"), kind_count);
-    puppet.ask("move_wall_clock -10800");
+    puppet.number("move_wall_clock seconds=3600");
+    EXPECT_EQ(puppet.number("held"), kind_count);
+    puppet.number("move_wall_clock seconds=-10800");
     std::this_thread::sleep_for(short_lease + 100ms);
     for (const auto kind : kinds()) EXPECT_TRUE(is_busy(kind)) << to_string(kind);
-    EXPECT_EQ(puppet.ask("release"), kind_count);
+    EXPECT_EQ(puppet.number("release_all"), kind_count);
 
     const auto an_hour_of_tokens =
         static_cast<std::uint64_t>(std::chrono::microseconds{1h}.count());
@@ -116,28 +116,29 @@ TEST_P(EveryDeployment, AFairQueueKeepsItsOrderWhateverItsClientsClocksSay) {
     Puppet ahead{servers};
     Puppet behind{servers};
     // A clock that is slow would find the test certificates not yet valid.
-    ahead.ask("move_wall_clock 7200");
-    behind.ask("move_wall_clock 3600");
+    ahead.number("move_wall_clock seconds=7200");
+    behind.number("move_wall_clock seconds=3600");
     std::size_t waiters = 0;
     for (auto* puppet : {&ahead, &behind}) {
-        puppet->write(Puppet::take(Kind::mutex, name, fair) + "\nrelease\n");
+        puppet->write(hold_order(Kind::mutex, name, fair) + "\nrelease_all\n");
         ++waiters;
         wait_for("a place", [&] { return client.inspect(name).waiters.size() == waiters; });
     }
     hold.release();
-    const auto first = ahead.answer();
+    const auto first = std::stoll(ahead.answer());
     EXPECT_NE(first, 0);
-    EXPECT_GT(behind.answer(), first);
-    EXPECT_EQ(ahead.answer() + behind.answer(), 2);
+    EXPECT_GT(std::stoll(behind.answer()), first);
+    EXPECT_EQ(ahead.answer(), "1");
+    EXPECT_EQ(behind.answer(), "1");
 }
 
 TEST_P(EveryDeployment, AForkedChildHoldsNothingAndReleasesNothing) {
     Puppet parent{servers};
-    for (const auto kind : kinds()) ASSERT_NE(parent.ask(Puppet::take(kind, name_for(kind))), 0);
-    EXPECT_EQ(parent.ask("fork_and_release"), 0);
-    EXPECT_EQ(parent.ask("fork_and_reuse"), static_cast<int>(Errc::forked));
+    for (const auto kind : kinds()) ASSERT_NE(parent.number(hold_order(kind, name_for(kind))), 0);
+    EXPECT_EQ(parent.number("fork_and_release"), 0);
+    EXPECT_EQ(parent.number("fork_and_reuse"), static_cast<int>(Errc::forked));
     for (const auto kind : kinds()) EXPECT_TRUE(is_busy(kind)) << to_string(kind);
-    EXPECT_EQ(parent.ask("release"), kind_count);
+    EXPECT_EQ(parent.number("release_all"), kind_count);
 }
 
 TEST_P(EveryDeployment, ForkedWorkersLockThroughNewClientsWithIdsOfTheirOwn) {
@@ -145,9 +146,9 @@ TEST_P(EveryDeployment, ForkedWorkersLockThroughNewClientsWithIdsOfTheirOwn) {
     GTEST_SKIP() << "ThreadSanitizer cannot start threads in the child of a threaded process";
 #endif
     Puppet parent{servers};
-    ASSERT_NE(parent.ask(Puppet::take(Kind::mutex, name + "parent")), 0);
-    ASSERT_EQ(parent.ask("fork_and_lock " + name + "first"), 0);
-    ASSERT_EQ(parent.ask("fork_and_lock " + name + "second"), 0);
+    ASSERT_NE(parent.number(hold_order(Kind::mutex, name + "parent")), 0);
+    ASSERT_EQ(parent.number("fork_and_lock name=" + name + "first"), 0);
+    ASSERT_EQ(parent.number("fork_and_lock name=" + name + "second"), 0);
 
     std::set<std::string> client_ids;
     for (const auto& key : keys()) {
@@ -162,11 +163,11 @@ TEST_P(EveryDeployment, ForkedWorkersLockThroughNewClientsWithIdsOfTheirOwn) {
 
 TEST_P(EveryDeployment, NothingIsPrintedAndNoSignalIsHandledIgnoredOrBlocked) {
     Puppet puppet{servers};
-    const auto before = puppet.ask("signals");
-    ASSERT_NE(puppet.ask(Puppet::take(Kind::mutex, name + "first")), 0);
+    const auto before = puppet.number("signals");
+    ASSERT_NE(puppet.number(hold_order(Kind::mutex, name + "first")), 0);
     servers.kill_connections();
-    ASSERT_NE(puppet.ask(Puppet::take(Kind::mutex, name + "second")), 0);
-    EXPECT_EQ(puppet.ask("signals"), before);
+    ASSERT_NE(puppet.number(hold_order(Kind::mutex, name + "second")), 0);
+    EXPECT_EQ(puppet.number("signals"), before);
     puppet.close_input();
     EXPECT_EQ(puppet.read_all(), "");
     EXPECT_EQ(puppet.wait(), 0);

@@ -36,12 +36,6 @@ std::string socket_of(const testing::Server& server) { return server.url().subst
 
 class TestingServer : public ::testing::Test {
 protected:
-    static ClientOptions patient() {
-        ClientOptions options;
-        options.connect_timeout = options.command_timeout = patience;
-        return options;
-    }
-
     /// A wait of the other client, which has a place in the queue on return.
     std::future<Lease> queue_for(const Acquirable& lock, const std::string& name) {
         auto lease =

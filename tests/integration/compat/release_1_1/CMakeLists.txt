@@ -7,5 +7,6 @@ set(REDLOCK_TLS OFF CACHE BOOL "")
 set(REDLOCK_BUILD_EXTRAS OFF CACHE BOOL "")
 add_subdirectory(${RELEASE_SOURCE} redlock EXCLUDE_FROM_ALL)
 
-add_executable(compat_puppet_1_1 ../puppet_main.cpp)
-target_link_libraries(compat_puppet_1_1 PRIVATE redlock::redlock Threads::Threads)
+add_executable(puppet_1_1 ../../puppet/lock_orders.cpp ../../puppet/main.cpp)
+target_compile_definitions(puppet_1_1 PRIVATE REDLOCK_PUPPET_1_1)
+target_link_libraries(puppet_1_1 PRIVATE redlock::redlock Threads::Threads)

@@ -1,48 +1,23 @@
-// The program behind `Puppet`. It is built twice: on release 1.1, and on today's code.
-//
-// usage: compat_puppet_RELEASE plain URL | quorum URL...
-//
-// Each line of input is an order, such as `ask kind=mutex name=a wait=100`, and gets one line in
-// answer. A new order goes in `orders`, a new kind in `with_lock`, and a new option in
-// `lock_options`.
+// A new order goes in `table`, a new kind in `with_lock`, and a new option in `lock_options`.
 
 #include <deque>
 #include <fstream>
 #include <functional>
 #include <future>
-#include <iostream>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <sstream>
 #include <stdexcept>
 #include <thread>
 
-#include <redlock/redlock.hpp>
+#include "orders.hpp"
 
+namespace redlock::puppet {
 namespace {
 
-using namespace redlock;
 using namespace std::chrono_literals;
 using std::chrono::milliseconds;
-
-/// The `field=value` words of an order.
-class Fields {
-public:
-    explicit Fields(std::istream& words) {
-        for (std::string word; words >> word;) {
-            const auto equals = word.find('=');
-            values_[word.substr(0, equals)] = word.substr(equals + 1);
-        }
-    }
-
-    const std::string& text(const std::string& field) const { return values_.at(field); }
-    std::size_t number(const std::string& field, std::size_t otherwise = 0) const {
-        return values_.count(field) == 0 ? otherwise : std::stoul(text(field));
-    }
-
-private:
-    std::map<std::string, std::string> values_;
-};
 
 /// An acquire and its hold. Each has a thread, because a recursive mutex belongs to one.
 struct Request {
@@ -60,7 +35,7 @@ PoolOptions lasting_pool() {
 }
 
 struct State {
-    Client client;
+    Client client = connect();
     LockPool pool = client.pool(lasting_pool());
     std::deque<Request> requests{};
 
@@ -250,7 +225,7 @@ std::string force_release(State& state, const Fields& fields) {
     return state.client.force_release(fields.text("name")) ? "yes" : "no";
 }
 
-const std::map<std::string, std::string (*)(State&, const Fields&)> orders{
+const std::map<std::string, std::string (*)(State&, const Fields&)> table{
     {"ask", ask},
     {"count", count},
     {"outcome", outcome},
@@ -263,27 +238,18 @@ const std::map<std::string, std::string (*)(State&, const Fields&)> orders{
     {"force_holder", force_holder},
 };
 
-Client connect(const std::string& form, const std::vector<std::string>& urls) {
-    ClientOptions options;
-    options.restart_guard = {};
-    options.connect_timeout = options.command_timeout = 10s;
-    return form == "quorum" ? Client::quorum(urls, options) : Client{urls.at(0), options};
-}
-
 }  // namespace
 
-int main(int argc, char** argv) {
-    if (argc < 3) return 2;
-    State state{connect(argv[1], {argv + 2, argv + argc})};
-    for (std::string line; std::getline(std::cin, line);) {
-        std::istringstream words{line};
-        std::string order;
-        words >> order;
-        try {
-            const auto answer = orders.at(order)(state, Fields{words});
-            std::cout << "= " << answer << std::endl;
-        } catch (const std::exception& error) {
-            std::cout << "! " << error.what() << std::endl;
-        }
+Orders lock_orders() {
+    const auto state = std::make_shared<std::unique_ptr<State>>();
+    Orders bound;
+    for (const auto& [name, order] : table) {
+        bound[name] = [state, run = order](const Fields& fields) {
+            if (!*state) *state = std::make_unique<State>();
+            return run(**state, fields);
+        };
     }
+    return bound;
 }
+
+}  // namespace redlock::puppet
