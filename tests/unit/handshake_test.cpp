@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "redis/handshake.hpp"
+#include "text/ascii.hpp"
 #include "unit/inputs.hpp"
 
 namespace redlock::detail::inputs {

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "redis/server_error.hpp"
+#include "text/ascii.hpp"
 #include "unit/inputs.hpp"
 
 namespace redlock::detail::inputs {

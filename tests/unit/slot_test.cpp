@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "deployment/context.hpp"
 #include "deployment/slot.hpp"
 #include "deployment/slot_map.hpp"
 #include "unit/inputs.hpp"

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "deployment/vote.hpp"
+#include "text/ascii.hpp"
 #include "unit/inputs.hpp"
 
 namespace redlock::detail::inputs {

@@ -3,6 +3,7 @@
 
 #include "fixture.hpp"
 #include "posix_thread.hpp"
+#include "support/certificates.hpp"
 
 // The host's threads: cancelled in a wait, short of stack, or ending with a lock.
 
