@@ -46,21 +46,18 @@ private:
     std::vector<PendingAcquire> calls_;
 };
 
-bool names_lock(const std::string& command, const std::string& name) {
-    return contains(command, "\"lock:" + name + '"');
-}
-
 class Crowds : public Scene {
 protected:
-    /// Waits until a script with at least so many words has named each of these locks.
-    void await_scripts(const std::vector<std::string>& names, std::ptrdiff_t words = 0) const {
+    /// Waits until a script with at least so many words has named the queue of each of these locks.
+    /// A holder's renewal does not name the queue.
+    void await_refreshes(const std::vector<std::string>& names, std::ptrdiff_t words = 0) const {
         CommandLog log{redis.server(0)};
         std::set<std::string> missing{names.begin(), names.end()};
         wait_for("a refresh of each lock", [&] {
             for (const auto& command : log.take()) {
                 if (std::count(command.begin(), command.end(), '"') / 2 < words) continue;
                 for (const auto& name : names) {
-                    if (names_lock(command, name)) missing.erase(name);
+                    if (contains(command, "queue:" + name + '"')) missing.erase(name);
                 }
             }
             return missing.empty();
@@ -78,7 +75,7 @@ protected:
         std::vector<std::size_t> counts(names.size());
         for (const auto& command : commands) {
             for (std::size_t i = 0; i < names.size(); ++i) {
-                counts[i] += names_lock(command, names[i]) ? 1U : 0U;
+                counts[i] += contains(command, "\"lock:" + names[i] + '"') ? 1U : 0U;
             }
         }
         return counts;
@@ -110,7 +107,7 @@ TEST_P(Crowds, OfEveryKindHaveOnePlaceAndOneRefreshAndAreAllServed) {
     gather(client.once_per_period("period", 1h));
     for (const auto& name : names) await_places(name, 1);
 
-    await_scripts(names);
+    await_refreshes(names);
     const auto scripts = unanswered_scripts(names);
     for (std::size_t i = 0; i < names.size(); ++i) EXPECT_LE(scripts[i], 1U) << names[i];
     EXPECT_TRUE(is_free(client.mutex("another")));
@@ -159,7 +156,7 @@ TEST_P(FairCrowds, HaveOneRefreshBesideTheAttemptOfTheFirst) {
     Crowd crowd;
     crowd.add(client.shared_mutex("a", fair()).readers(), many);
     await_places("a", many);
-    await_scripts({"a"}, 100);  // Only a refresh of many places is so long.
+    await_refreshes({"a"}, 100);  // Only a refresh of many places is so long.
     EXPECT_LE(unanswered_scripts({"a"})[0], 2U);
 }
 
