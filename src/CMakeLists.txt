@@ -14,7 +14,7 @@ redlock_embed_lua(life life "")
 redlock_write_scripts(${CMAKE_CURRENT_BINARY_DIR}/deployment/scripts.hpp)
 
 file(GLOB sources CONFIGURE_DEPENDS
-    io/*.cpp redis/*.cpp deployment/*.cpp lease/*.cpp locks/*.cpp client/*.cpp ops/*.cpp)
+    io/*.cpp redis/*.cpp deployment/*.cpp lease/*.cpp lease/*/*.cpp locks/*.cpp client/*.cpp ops/*.cpp)
 if(REDLOCK_TLS)
     list(FILTER sources EXCLUDE REGEX "/tls_none\\.cpp$")
 else()

@@ -14,6 +14,8 @@ struct Target {
     Specs specs;
     /// Acts when the last object that shares it is gone: closes a pool, or releases a writer.
     std::shared_ptr<void> keeper{};
+    /// If there are any, the names can be had from these holds alone.
+    Predecessors predecessors{};
 };
 
 /// An engine's failure as the user should read it, with the lock's name.

@@ -1,4 +1,5 @@
 #include "client/access.hpp"
+#include "locks/kinds.hpp"
 
 namespace redlock {
 namespace detail {
@@ -6,12 +7,9 @@ namespace {
 
 class BlockingTicket final : public Ticket {
 public:
-    BlockingTicket(const Target& target, Duration wait, bool until_done)
-        : Ticket{target.core->engine(), target.specs, wait},
-          target_{target},
-          until_done_{until_done} {}
-
-    using Ticket::found_job_done;
+    BlockingTicket(const Target& target, Duration wait)
+        : Ticket{target.core->engine(), target.specs, {wait}, &target.predecessors},
+          target_{target} {}
 
     Lease acquire() {
         wait_for_finish();
@@ -48,8 +46,8 @@ private:
     void withdraw() {
         cancel({Errc::cancelled, {}});
         if (!granted_) return;
-        granted_->abandoned = true;
-        engine().release(*granted_, nullptr);
+        granted_->undelivered = true;
+        engine().holds.release(*granted_, nullptr);
     }
 
     void finish(LeasePtr granted, std::optional<Failure> why) override {
@@ -69,10 +67,7 @@ private:
         return true;
     }
 
-    bool awaits_forgetting() const override { return !until_done_ && Ticket::awaits_forgetting(); }
-
     const Target& target_;
-    const bool until_done_;
     Reactor& reactor_ = target_.core->reactor();
     LeasePtr granted_;
     std::optional<Failure> failure_;
@@ -87,26 +82,22 @@ private:
 }  // namespace
 
 Failure about(const LockSpec& spec, Failure failure) {
-    if (failure.code == Errc::conflict) {
-        failure.message =
-            "other clients hold it with " + failure.message + ", and this one asks for " +
-            spec.rule.substr(0, spec.rule.find(' ')) +
-            (spec.permits > 0 ? "; make them agree, or make it resizable" : "; make them agree");
-    }
+    if (failure.code == Errc::conflict) failure.message = describe_conflict(spec, failure.message);
     failure.message = "lock " + quote(spec.name()) + ": " + failure.message;
     return failure;
 }
 
 Lease acquire(const Target& target, Duration wait) {
     target.core->check_process();
-    return BlockingTicket{target, wait, false}.acquire();
+    return BlockingTicket{target, wait}.acquire();
 }
 
 Lease acquire_run(const Target& target, Duration wait, bool& done) {
     target.core->check_process();
-    BlockingTicket ticket{target, wait, true};
+    BlockingTicket ticket{target, wait};
+    ticket.until_done = true;
     Lease lease = ticket.acquire();
-    done = ticket.found_job_done();
+    done = ticket.found_job_done;
     return lease;
 }
 

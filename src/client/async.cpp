@@ -9,7 +9,10 @@ struct AsyncCall final : Ticket, Job {
 
     AsyncCall(std::shared_ptr<const Target> wanted, Duration wait, AcquireCallback user_callback,
               const AsyncOptions& how)
-        : Ticket{wanted->core->engine(), wanted->specs, wait, how.end_at_deadline},
+        : Ticket{wanted->core->engine(),
+                 wanted->specs,
+                 {wait, how.end_at_deadline},
+                 &wanted->predecessors},
           options{how},
           core{wanted->core},
           caller{std::in_place, wanted->core->reactor()},
@@ -35,7 +38,7 @@ struct AsyncCall final : Ticket, Job {
         if (state) state->release_asynchronously = options.release_asynchronously;
         Lease lease = Access::lease(wanted->core, state);
         if (stage.exchange(Stage::delivered) == Stage::cancelled) {
-            if (state) wanted->core->reactor().run([&] { state->abandoned = true; });
+            if (state) wanted->core->reactor().run([&] { state->undelivered = true; });
             lease = {};
             failure = cancellation();
         }

@@ -78,12 +78,12 @@ void Lease::async_release(Callback<ReleaseStatus> callback, Delivery delivery) {
 
     bool started = false;
     const auto start = [&] {
-        core->engine().release_in_background(
+        core->engine().holds.release_in_background(
             *state, [completion](ReleaseStatus status) { completion->deliver(status); });
         started = true;
     };
     awaited ? static_cast<void>(core->reactor().run(start)) : core->reactor().run_and_send(start);
-    if (!started) core->reactor().run([&] { core->engine().release(*state, nullptr); });
+    if (!started) core->reactor().run([&] { core->engine().holds.release(*state, nullptr); });
     if (detail::is_exiting()) core->drain();
 }
 
@@ -100,13 +100,13 @@ void Lease::async_extend(Timeout duration, Callback<std::error_code> callback,
         core, state->spec, std::move(callback), delivery,
         detail::Failure::out_of_memory().error_code());
     core->reactor().run([&] {
-        core->engine().extend(*state, duration.value(),
-                              [completion, state](bool held, const auto& why) {
-                                  if (!held && !why) state->loss_known = true;
-                                  completion->deliver(why    ? why->error_code()
-                                                      : held ? std::error_code{}
-                                                             : Errc::lost);
-                              });
+        core->engine().holds.extend(*state, duration.value(),
+                                    [completion, state](bool held, const auto& why) {
+                                        if (!held && !why) state->loss_known = true;
+                                        completion->deliver(why    ? why->error_code()
+                                                            : held ? std::error_code{}
+                                                                   : Errc::lost);
+                                    });
     });
 }
 

@@ -3,10 +3,10 @@
 #include <redlock/error.hpp>
 
 #include "client/validation.hpp"
-#include "deployment/keys.hpp"
 #include "io/text.hpp"
 #include "locks/kinds.hpp"
 #include "text/hex.hpp"
+#include "locks/owner_fields.hpp"
 
 namespace redlock::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "lease/lock_spec.hpp"
+#include "lease/acquire/takeover.hpp"
 
 // The text that passes a lease to another process. docs/key-format.md specifies it.
 

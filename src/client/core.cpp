@@ -40,7 +40,7 @@ Core::Core(ClientOptions options, std::vector<Location> locations, bool quorum)
       locations_{std::move(locations)},
       quorum_size_{quorum ? locations_.size() : 0} {}
 
-// Makes it this process's, unless it is another's.
+// Binds an unused client to the calling process. False if it was used before `fork()`.
 bool Core::claim() noexcept {
     unsigned user = unused;
     generation_.compare_exchange_strong(user, fork_generation());
@@ -59,12 +59,14 @@ void Core::start() {
     if (!callbacks_) callbacks_.emplace("redlock-call");
     if (!notifier_)
         notifier_ = std::make_shared<Notifier>(options_.observer, callbacks_->inbox(),
-                                               weak_from_this(), complain_on_standard_error);
+                                               complain_on_standard_error);
     if (!reactor_) reactor_.emplace([this] { recover(); });
     if (!deployment_) deployment_.emplace(*reactor_, options_, locations_, quorum_size_ > 0);
     Identity identity = make_identity();
+    const auto commons = std::make_shared<ClientCommons>(notifier_);
+    commons->core = weak_from_this();
     const bool made = reactor_->run([&] {
-        engine_.emplace(*deployment_, std::move(identity), notifier_);
+        engine_.emplace(*deployment_, std::move(identity), commons);
         if (closed_) engine_->close();
     });
     if (!made) throw std::bad_alloc{};
@@ -95,7 +97,7 @@ void Core::drain() noexcept {
         const auto once = [wake, pending = std::make_shared<bool>(true)] {
             if (std::exchange(*pending, false)) wake();
         };
-        engine_->when_drained(once);
+        engine_->session.releases.when_drained(once);
         reactor_->after(options_.command_timeout, once);
     }));
 }
@@ -108,8 +110,8 @@ bool Core::release_unwaited(LeaseState& lease) noexcept {
     if (is_exiting() || !drain_at_exit()) return false;
     bool sent = false;
     reactor_->run_and_send([&] {
-        if (engine_->unconfirmed_releases() >= most_unwaited_releases) return;
-        engine_->release_in_background(lease, nullptr);
+        if (engine_->session.releases.count >= most_unwaited_releases) return;
+        engine_->holds.release_in_background(lease, nullptr);
         sent = true;
     });
     return sent;

@@ -14,6 +14,14 @@
 
 namespace redlock::detail {
 
+class Core;
+
+/// A lease's way to its client, which it must not keep alive.
+struct ClientCommons : LeaseCommons {
+    using LeaseCommons::LeaseCommons;
+    std::weak_ptr<Core> core;
+};
+
 /// All the layers of one client, and its threads. Handles and leases share it; the engine never
 /// does, so its last owner is always a user's thread or the callback thread.
 ///

@@ -25,11 +25,11 @@ bool note_beginning(const Lease& lease) noexcept {
     LeaseState* const run = Access::state(lease).get();
     if (run == nullptr || !run->spec->is_job()) return false;
     run->exceptions = std::uncaught_exceptions();
-    if (run->depth() > 0) return false;
+    if (run->level() > 0) return false;
     // A caller who finds the lease lost does not start the work.
     if (!run->held(BootClock::now())) return false;
-    run->set_depth(1);
-    return run->spec->crash_counts;
+    run->set_level(1);
+    return run->spec->settings->crash_counts;
 }
 
 void tell_of_beginning(LeaseState& run, const Hold::Confirmed& done) {
@@ -83,7 +83,7 @@ JobOutcome JobLock::run(Timeout wait, const Callback<const Lease&>& work) const 
 
 std::chrono::system_clock::time_point OncePerPeriod::period_of(const Lease& run) const {
     const detail::LeaseState& state = detail::state_of_run(*this, run);
-    return std::chrono::system_clock::time_point{state.seat * state.spec->period};
+    return std::chrono::system_clock::time_point{state.seat * state.spec->settings->period};
 }
 
 }  // namespace redlock

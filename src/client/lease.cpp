@@ -21,7 +21,7 @@ bool usable(const detail::LeasePtr& state) {
 template <class Read>
 std::string read_hold(const detail::LeasePtr& state, std::string_view name, Read read) {
     if (!usable(state)) return {};
-    const auto core = std::static_pointer_cast<detail::Core>(state->notifier().client());
+    const auto core = static_cast<const detail::ClientCommons&>(state->commons()).core.lock();
     if (!core) return {};
     if (core->quorum_size() > 0) {
         throw Error{Errc::invalid_argument,
@@ -117,11 +117,12 @@ bool Lease::extend(Timeout duration) const {
     bool extended = false;
     std::optional<detail::Failure> failure;
     core->await([&](auto wake) {
-        core->engine().extend(*state, duration.value(), [&, wake](bool held, const auto& why) {
-            extended = held;
-            failure = why;
-            wake();
-        });
+        core->engine().holds.extend(*state, duration.value(),
+                                    [&, wake](bool held, const auto& why) {
+                                        extended = held;
+                                        failure = why;
+                                        wake();
+                                    });
     });
     if (failure) detail::about(*state->spec, *failure).raise();
     if (!extended) state->loss_known = true;
@@ -132,7 +133,7 @@ void Lease::let_go() noexcept {
     const detail::LeasePtr& state = detail::Access::state(view_);
     if (!state) return;
     // A job's run that ends by unwinding has crashed.
-    if (state->spec->is_job() && !state->spec->crash_counts &&
+    if (state->spec->is_job() && !state->spec->settings->crash_counts &&
         std::uncaught_exceptions() > state->exceptions) {
         state->undone = true;
     }
@@ -169,13 +170,13 @@ ReleaseStatus Lease::release_and_wait() noexcept {
     if (!core) return status_;
     status_ = ReleaseStatus::unknown;
     const bool answered = core->try_await([&](auto wake) {
-        core->engine().release(*state, [this, wake](ReleaseStatus status) {
+        core->engine().holds.release(*state, [this, wake](ReleaseStatus status) {
             status_ = status;
             wake();
         });
     });
     // Memory ran out. If it is out again, the keys are left to expire.
-    if (!answered) core->reactor().run([&] { core->engine().release(*state, nullptr); });
+    if (!answered) core->reactor().run([&] { core->engine().holds.release(*state, nullptr); });
     return status_;
 }
 

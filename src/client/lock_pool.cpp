@@ -31,7 +31,7 @@ public:
             if (!answered) failure_ = Failure::out_of_memory();
             for (const Try& each : tries) {
                 if (each.lease)
-                    core_.reactor().run([&] { core_.engine().release(*each.lease, {}); });
+                    core_.reactor().run([&] { core_.engine().holds.release(*each.lease, {}); });
             }
         }
         if (failure_) failure_->raise();
@@ -40,7 +40,7 @@ public:
 private:
     struct Try final : Ticket {
         Try(const Target& target, Warming& whole)
-            : Ticket{target.core->engine(), target.specs, 0s}, warming{whole} {}
+            : Ticket{target.core->engine(), target.specs, {0s}}, warming{whole} {}
 
         void finish(LeasePtr granted, std::optional<Failure> failure) override {
             lease = std::move(granted);
@@ -94,7 +94,7 @@ std::size_t LockPool::warm(const std::vector<std::string>& names) const {
     std::size_t kept = 0;
     core.reactor().run([&] {
         for (const Mutex& warmed : mutexes) {
-            kept += core.engine().is_pooled(*Access::target(warmed).specs.front()) ? 1U : 0U;
+            kept += core.engine().queues.is_pooled(*Access::target(warmed).specs.front()) ? 1U : 0U;
         }
     });
     return kept;

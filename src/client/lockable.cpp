@@ -3,7 +3,7 @@
 
 #include "client/access.hpp"
 #include "client/validation.hpp"
-#include "lease/timing.hpp"
+#include "lease/protocol/timing.hpp"
 #include "locks/kinds.hpp"
 
 namespace redlock {
@@ -62,8 +62,9 @@ void on_thread_end(void* holds) {
         Core& core = *hold->target->core;
         const LeasePtr lease = Access::disown(hold->lease);
         if (!lease || core.inherited()) continue;
-        core.reactor().run(
-            [&] { core.engine().forsake(*lease, "its thread ended without unlocking"); });
+        core.reactor().run([&] {
+            core.engine().holds.leave_to_expire(*lease, "its thread ended without unlocking");
+        });
     }
 }
 
@@ -90,8 +91,8 @@ void set_depth(ThreadHold& hold, std::uint32_t depth) {
     hold.depth = depth;
     Core& core = *hold.target->core;
     LeaseState& lease = *Access::state(hold.lease);
-    if (!lease.set_depth(depth) || core.inherited()) return;
-    core.reactor().run([&] { core.engine().publish_depth(lease); });
+    if (!lease.set_level(depth) || core.inherited()) return;
+    core.reactor().run([&] { core.engine().holds.publish_level(lease); });
 }
 
 /// Gives a re-entry at least its own lease. The default one asks only to be held until the unlock.

@@ -62,14 +62,15 @@ void check_permits(std::size_t permits, const LockOptions& options) {
 }
 
 void check_weight(std::size_t weight, const LockSpec& semaphore, const Core& client) {
-    const bool paused = semaphore.permits == 0;
-    if (weight > semaphore.permits && !paused) {
+    const std::size_t count = permits_of(semaphore)->count;
+    const bool paused = count == 0;
+    if (weight > count && !paused) {
         refuse("the weight of " + std::to_string(weight) + " is above the " +
-               std::to_string(semaphore.permits) + " permits of " + quote(semaphore.name()));
+               std::to_string(count) + " permits of " + quote(semaphore.name()));
     }
     check_count("the weight", weight, most_weight);
     if (weight > 1) {
-        check_count("with weights, the number of permits", std::max(semaphore.permits, 1U),
+        check_count("with weights, the number of permits", std::max<std::size_t>(count, 1),
                     most_weighted_permits);
     }
     if (weight > 1 && client.quorum_size() > 0) {

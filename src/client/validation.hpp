@@ -6,7 +6,7 @@
 #include <redlock/options.hpp>
 
 #include "client/core.hpp"
-#include "lease/lock_spec.hpp"
+#include "lease/protocol/lock_spec.hpp"
 
 // Each of these throws `invalid_argument` with the cause and the limit.
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <condition_variable>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -19,15 +18,8 @@ public:
     /// Takes the losses and warnings that no observer does. It must not block.
     using Complain = void (*)(EventType, std::string_view message) noexcept;
 
-    Notifier(Observer observer, Inbox post, std::weak_ptr<void> client = {},
-             Complain complaints = nullptr)
-        : observer_{std::move(observer)},
-          post_{std::move(post)},
-          client_{std::move(client)},
-          complain_{complaints} {}
-
-    /// A lease's way to its client, kept here so that leases stay small. Null once that is gone.
-    std::shared_ptr<void> client() const { return client_.lock(); }
+    Notifier(Observer observer, Inbox post, Complain complaints = nullptr)
+        : observer_{std::move(observer)}, post_{std::move(post)}, complain_{complaints} {}
 
     /// Call it before the first job with this delivery, where it may throw.
     void prepare(Delivery delivery) const {
@@ -60,15 +52,12 @@ public:
     }
 
 private:
-    friend class LeaseState;
-
     /// Delivers the next event.
     void run() noexcept override;
     void report_throw(std::string_view lock_name, const char* what) noexcept;
 
     const Observer observer_;
     const Inbox post_;
-    const std::weak_ptr<void> client_;
     const Complain complain_;
     const ThreadPool thread_pool_{};
 
@@ -77,10 +66,6 @@ private:
     std::deque<Event> events_;
     bool delivering_ = false;
     bool warned_ = false;
-
-    // For the loss callbacks of all the client's leases, which keeps each lease small.
-    std::mutex mutex_;
-    std::condition_variable callback_ended_;
 };
 
 }  // namespace redlock::detail

@@ -1,44 +1,46 @@
 #include "lease/ticket.hpp"
 
-#include "lease/engine.hpp"
+#include <cassert>
 
 namespace redlock::detail {
 
-Ticket::Ticket(Engine& engine, const Specs& specs, Duration wait, bool punctual)
-    : engine_{engine},
-      specs_{specs},
-      wait_{wait},
-      punctual_{punctual},
-      timer_{Timer::calling<&Ticket::on_deadline>(engine.runtime(), this)} {}
+Ticket::Ticket(EngineParts& engine, const Specs& wanted, Patience how_long,
+               const Predecessors* predecessors)
+    : Caller{wanted, how_long}, engine_{engine} {
+    if (predecessors == nullptr || predecessors->empty()) return;
+    takeover_ = std::make_unique<Takeover>(session_, engine.holds, *this, *predecessors);
+}
 
 void Ticket::start() {
-    engine_.add_ticket(*this);
-    started_ = engine_.runtime().now();
-    id_ = engine_.events().request(*specs_.front());
-    lease_ = engine_.make_lease(specs_.front());
-    const LockSpec& spec = *specs_.front();
-    const bool may_be_early = spec.period > 0s && wait_ != Duration::max() && !spec.predecessor;
-    // A punctual caller with a wait of its own must not be kept past it.
-    early_ = may_be_early && (!punctual_ || wait_ <= 0s) && !engine_.closed();
-    early_ ? await_imminent_period() : begin_wait();
+    assert(state_ == State::unstarted);
+    engine_.tickets.push_back(*this);
+    state_ = State::early;
+    patience.started = session_.now();
+    id_ = engine_.holds.events().request(*specs.front());
+    gathered = engine_.holds.make_lease(specs.front());
+    if (session_.closed) return end(false, client_closed());
+    const bool timed = patience.wait != Duration::max();
+    const bool may_be_kept = !patience.ends_at_deadline || patience.wait <= 0s;
+    specs.front()->settings->period > 0s && timed&& may_be_kept && !takeover_
+        ? await_imminent_period()
+        : begin_wait();
 }
 
 void Ticket::await_imminent_period() {
-    const auto on_clocks = [this, lease = lease_](Verdict::Result result, const Round& round) {
-        if (lease->abandoned) return;
+    const auto on_clocks = [this, lease = gathered](Verdict::Result result, const Round& round) {
+        if (lease->undelivered) return;
         if (result != Verdict::Result::yes) {
             const Failure why = explain(round.votes());
-            return wait_ <= 0s && !why.retry_at_once && !why.fatal() ? end(false, why)
-                                                                     : begin_wait();
+            return patience.wait <= 0s && !why.retry_at_once && !why.fatal() ? end(false, why)
+                                                                             : begin_wait();
         }
         const std::chrono::microseconds clock{stored_token(round.votes())};
-        const Duration delay = wait_for_imminent_period(lease->spec->period, clock);
-        if (delay <= 0s) return begin_wait();
-        started_ += delay;  // Its wait comes on top.
-        timer_.set(engine_.runtime().now() + delay);
+        const Duration delay = wait_for_imminent_period(lease->spec->settings->period, clock);
+        patience.started += delay;  // Its wait comes on top.
+        timer_.set(session_.now() + delay);
     };
-    Deployment& deployment = engine_.deployment();
-    const LockSpec& spec = *specs_.front();
+    Deployment& deployment = session_.deployment;
+    const LockSpec& spec = *specs.front();
     const auto round =
         std::make_shared<Round>(deployment, spec.slot, judge_confirmation, on_clocks);
     const RequestPtr request = ScriptRequests{deployment, spec, {}}.clock();
@@ -46,98 +48,111 @@ void Ticket::await_imminent_period() {
 }
 
 void Ticket::begin_wait() {
-    early_ = false;
-    overdue_ = wait_ <= 0s;
-    if (!overdue_ && wait_ != Duration::max()) timer_.set(started_ + wait_);
-    next_name();
+    state_ = State::gathering;
+    patience.overdue = patience.wait <= 0s;
+    if (!patience.overdue && patience.wait != Duration::max())
+        timer_.set(patience.started + patience.wait);
+    session_.runtime().mark(*this);
 }
 
-bool Ticket::gives_up_on_job(Duration done_for, Time now) {
-    job_done_ = done_for > 0s;
-    if (done_for == Duration::max()) return !awaits_forgetting();
-    return job_done_ && wait_ != Duration::max() && wait_ - (now - started_) < done_for;
-}
-
-void Ticket::start_over() {
-    engine_.release(*lease_, nullptr);
-    lease_ = engine_.make_lease(specs_.front());
-    next_name();
-}
-
-void Ticket::next_name() {
-    if (engine_.closed()) return end(false, Engine::closing());
-    if (lease_->holds.size() < specs_.size()) {
-        return engine_.queue_for(specs_[lease_->holds.size()], overdue_).enter(*this);
+void Ticket::settle() {
+    if (state_ != State::gathering) return;
+    std::optional<Failure> failure;
+    const Source::Progress progress = source().advance(failure);
+    if (progress == Source::Progress::pending) return;
+    if (progress == Source::Progress::refused) return end(false, std::move(failure));
+    if (specs.size() > 1 && !gathered->held(session_.now())) return start_over({});
+    if (specs.size() > 1 && needs_storing()) return store_token();
+    for (const auto& hold : gathered->holds) {
+        if (specs.size() > 1) hold->raise_last_token(gathered->token);
     }
-    specs_.size() == 1 ? end(true, std::nullopt) : store_token();
-}
-
-void Ticket::on_granted(Hold& hold) {
-    hold.lend_to(*lease_);
-    if (specs_.size() == 1 || lease_->held(engine_.runtime().now())) return next_name();
-    // An earlier name was lost during the wait.
-    overdue_ ? end(false, std::nullopt) : start_over();
+    end(true, std::nullopt);
 }
 
 // Each name's next holder must get a token above this lease's, which is the highest of its names'.
+// That is so already if one counter gave them all.
+bool Ticket::needs_storing() const {
+    Deployment& deployment = session_.deployment;
+    const Gate* const gate = deployment.gate(0, specs.front()->slot);
+    const bool one_counter = deployment.size() == 1 && !deployment.enforces_slots() &&
+                             gate != nullptr && !gate->hides_servers();
+    const bool whole_time =
+        renews_without_end(specs.front()->options) || (!takeover_ && gathering_.never_waited());
+    return !one_counter || !whole_time;
+}
+
 void Ticket::store_token() {
-    const auto on_all = [this, lease = lease_](const std::optional<Failure>& failure) {
-        if (lease->abandoned) return;
-        if (!failure && lease->held(engine_.runtime().now())) return end(true, std::nullopt);
-        overdue_ || (failure && failure->fatal()) ? end(false, failure) : start_over();
+    state_ = State::storing;
+    const auto on_all = [this, lease = gathered](const std::optional<Failure>& failure) {
+        if (lease->undelivered) return;
+        !failure && lease->held(session_.now()) ? end(true, std::nullopt) : start_over(failure);
     };
     // Nothing else would give the earlier names of a fixed lease their whole time.
-    const bool fixed = !renews_without_end(specs_.front()->options);
-    const Hold::Confirmed on_stored = after_all(specs_.size() * (fixed ? 2 : 1), on_all);
-    for (const auto& hold : lease_->holds) {
-        hold->store_token(lease_->token, on_stored);
+    const bool fixed = !renews_without_end(specs.front()->options);
+    const Hold::Confirmed on_stored = after_all(specs.size() * (fixed ? 2 : 1), on_all);
+    for (const auto& hold : gathered->holds) {
+        hold->store_token(gathered->token, on_stored);
         if (fixed) hold->restart(on_stored);
     }
 }
 
-void Ticket::on_deadline() {
-    if (early_) return begin_wait();
-    if (queue_ != nullptr) return queue_->on_deadline(*this);
-    overdue_ = true;
-    if (punctual_) end(false, unanswered());
+void Ticket::start_over(std::optional<Failure> why) {
+    if (patience.overdue || (why && why->fatal())) return end(false, std::move(why));
+    source().stop();
+    engine_.holds.release(*gathered, nullptr);
+    gathered = engine_.holds.make_lease(specs.front());
+    state_ = State::gathering;
+    session_.runtime().mark(*this);
 }
 
-Failure Ticket::unanswered() const {
-    return {Errc::unavailable, "Redis did not answer within the wait of " + describe(wait_)};
-}
-
-void Ticket::claim_turn() {
-    if (queue_ != nullptr) queue_->on_turn_claimed(*this);
+void Ticket::on_timer() {
+    if (state_ == State::early) return begin_wait();
+    patience.overdue = true;
+    if (state_ == State::storing && patience.ends_at_deadline) return end(false, unanswered());
+    source().on_deadline();
+    session_.runtime().mark(*this);
 }
 
 void Ticket::cancel(const Failure& why) {
-    if (queue_ != nullptr) return queue_->dismiss(*this, why);
-    if (Link<Engine>::linked()) end(false, why);
+    if (state_ != State::unstarted && state_ != State::finished) end(false, why);
 }
 
 void Ticket::end(bool acquired, std::optional<Failure> failure) {
+    assert(state_ != State::finished);
     timer_.cancel();
-    lease_->id = id_;
-    lease_->abandoned = !acquired;
-    if (acquired) lease_->granted_at = engine_.runtime().now();
-    if (!acquired) engine_.release(*lease_, nullptr);
-    engine_.events().result(*specs_.front(), id_, acquired ? lease_.get() : nullptr, started_,
-                            failure);
-    Link<Engine>::unlink();
-    LeasePtr lease = std::move(lease_);
+    gathered->id = id_;
+    gathered->undelivered = !acquired;
+    if (acquired) gathered->granted_at = session_.now();
+    if (!acquired) source().stop();
+    if (!acquired) engine_.holds.release(*gathered, nullptr);
+    engine_.holds.events().result(*specs.front(), id_, acquired ? gathered.get() : nullptr,
+                                  patience.started, failure);
+    state_ = State::finished;
+    Link<Ticket>::unlink();
+    Link<Settling>::unlink();
+    LeasePtr lease = std::move(gathered);
     finish(acquired ? std::move(lease) : nullptr, std::move(failure));
 }
 
+void Ticket::release_all() {
+    if (!gathered) return;
+    gathered->undelivered = true;
+    for (const auto& hold : gathered->holds) hold->release(nullptr);
+    takeover_ ? takeover_->stop() : gathering_.release_tries();
+}
+
 void Ticket::abort() noexcept {
+    state_ = State::finished;
     timer_.cancel();
-    queue_ = nullptr;
-    Link<Engine>::unlink();
-    Link<LocalQueue>::unlink();
-    Link<Overdue>::unlink();
-    if (const LeasePtr lease = std::move(lease_)) {
+    gathering_.forget();
+    takeover_.reset();
+    if (const LeasePtr lease = std::move(gathered)) {
         for (const auto& hold : lease->holds) hold->stop();
     }
-    engine_.events().result(*specs_.front(), id_, nullptr, started_, Failure::out_of_memory());
+    Link<Ticket>::unlink();
+    Link<Settling>::unlink();
+    engine_.holds.events().result(*specs.front(), id_, nullptr, patience.started,
+                                  Failure::out_of_memory());
     finish(nullptr, Failure::out_of_memory());
 }
 

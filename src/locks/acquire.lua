@@ -57,6 +57,14 @@ local function is_my_turn()
     end
     if with_them and with_them + weight <= capacity then return true end
   end
+  -- Waiters that poll would leave the lock idle if each waited for the head. So they go first, but
+  -- only in a head's first moments: then the lock is kept for it, for longer than its pause.
+  if order == 'poll' and not yields and head.weight == 1 and not head.fair then
+    local kept = tonumber(redis.call('HGET', waiters, 'kept') or 0)
+    if now_ms() < kept then return false end
+    if now_ms() < math.max(kept, tonumber(string.match(head.place, '^%d+'))) + 100 then return true end
+    redis.call('HSET', waiters, 'kept', whole(now_ms() + 150))
+  end
   -- Without some overtaking, std::scoped_lock would never get its second lock.
   return order == 'overtake' and not head.fair and not (taken and yields)
     and redis.call('HINCRBY', waiters, 'overtaken', 1) <= 8
@@ -66,6 +74,7 @@ if not news and in_use and in_use + weight <= capacity and is_my_turn() then
   if seat_refused and seat_refused() then return busy(nil, other_seat()) end
   local first, last = grant()
   if not queued then return granted(first, last) end
+  if order == 'poll' and head and head.id == waiter then redis.call('HSET', waiters, 'kept', whole(now_ms())) end
   if waiter ~= '' then leave(waiter, true) end
   wake(true)
   return granted(first, last, false, known[1])

@@ -32,19 +32,35 @@ constexpr Kind heavy_permit{for_shares, Sharing::counted, Kind::Seats::on_a_quor
 constexpr Kind run{for_period, Sharing::job, Kind::Seats::always, true};
 constexpr Kind only_run{for_once, Sharing::job, Kind::Seats::none, true};
 
-LockSpec spec_of(const Kind& kind, const LockOptions& options, std::string rule = {}) {
-    LockSpec spec{&kind};
-    spec.rule = std::move(rule);
-    spec.options = options;
-    return spec;
+LockSpec spec_of(const Kind& kind, const LockOptions& options) {
+    // It is never destroyed, so that locks work while the program exits.
+    static const auto* const none = new KindSettings;
+    return {&kind, {std::shared_ptr<void>{}, none}, options};
 }
 
-LockSpec job_spec(const Kind& kind, const LockOptions& options, Millis time, OnCrash on_crash) {
-    const bool skips = on_crash == OnCrash::skip;
-    LockSpec spec =
-        spec_of(kind, options, std::to_string(time.count()) + (skips ? " skip" : " retry"));
-    spec.crash_counts = skips;
-    return spec;
+/// The rule of shares.lua, less the count.
+std::string rule_after_count(const PermitSettings& permits) {
+    return std::string{permits.lone_voter ? " lone" : ""} +
+           (permits.resizable ? " resizable" : "") +
+           (permits.weight > 1 ? " weight=" + std::to_string(permits.weight) : "");
+}
+
+std::shared_ptr<const KindSettings> printed(PermitSettings permits) {
+    const std::string count = std::to_string(permits.count);
+    permits.rule = count + rule_after_count(permits);
+    permits.owner_fields =
+        permits.weight > 1 ? "weight=" + std::to_string(permits.weight) + ' ' : "";
+    if (permits.resizable && permits.count > 0) permits.owner_fields += "permits=" + count + ' ';
+    permits.seats = static_cast<std::uint32_t>(std::max<std::size_t>(permits.count, 1));
+    return std::make_shared<const PermitSettings>(std::move(permits));
+}
+
+std::shared_ptr<const KindSettings> job_settings(Millis time, bool periodic, OnCrash on_crash) {
+    KindSettings job;
+    job.period = periodic ? time : 0ms;
+    job.crash_counts = on_crash == OnCrash::skip;
+    job.rule = std::to_string(time.count()) + (job.crash_counts ? " skip" : " retry");
+    return std::make_shared<const KindSettings>(std::move(job));
 }
 
 }  // namespace
@@ -58,28 +74,23 @@ LockSpec writer_spec(const LockOptions& options) { return spec_of(writer, option
 LockSpec reader_spec(const LockOptions& options) { return spec_of(reader, options); }
 
 LockSpec permit_spec(const LockOptions& options, std::size_t permits, bool lone_voter) {
-    LockSpec spec = spec_of(permit, options, std::to_string(permits) + (lone_voter ? " lone" : ""));
-    if (options.resizable) spec.rule += " resizable";
-    spec.permits = static_cast<std::uint32_t>(permits);
-    return spec;
+    return {&permit, printed({{}, permits, 1, lone_voter, options.resizable}), options};
 }
 
 LockSpec weighted_spec(LockSpec permits, std::size_t weight) {
-    if (weight == 1) return permits;
-    permits.kind = &heavy_permit;
-    permits.rule += " weight=" + std::to_string(weight);
-    permits.weight = static_cast<std::uint16_t>(weight);
+    PermitSettings settings = *permits_of(permits);
+    settings.weight = weight;
+    permits.kind = weight > 1 ? &heavy_permit : &permit;
+    permits.settings = printed(std::move(settings));
     return permits;
 }
 
 LockSpec period_spec(const LockOptions& options, Millis period, OnCrash on_crash) {
-    LockSpec spec = job_spec(run, options, period, on_crash);
-    spec.period = period;
-    return spec;
+    return {&run, job_settings(period, true, on_crash), options};
 }
 
 LockSpec once_spec(const LockOptions& options, Millis memory, OnCrash on_crash) {
-    return job_spec(only_run, options, memory, on_crash);
+    return {&only_run, job_settings(memory, false, on_crash), options};
 }
 
 SpecPtr named(LockSpec spec, std::string_view prefix, std::string_view name) {
@@ -89,26 +100,31 @@ SpecPtr named(LockSpec spec, std::string_view prefix, std::string_view name) {
     spec.key_hash = std::hash<std::string>{}(spec.key);
     spec.slot = slot_of(spec.key);
     if (is_recursive(spec) && spec.options.redisson) {
-        spec.rule =
+        const std::string channel =
             "redisson_lock__channel:" + (contains(spec.key, "{") ? spec.key : '{' + spec.key + '}');
-        spec.rule_is_channel = true;
+        spec.settings = std::make_shared<const KindSettings>(KindSettings{channel, {}, channel});
     }
     return std::make_shared<const LockSpec>(std::move(spec));
 }
 
-SpecPtr succeeding(LockSpec spec, Predecessor predecessor) {
-    spec.predecessor = std::make_shared<const Predecessor>(std::move(predecessor));
-    spec.pool = nullptr;
-    // It pauses only between the rounds of a contest.
-    spec.options.fair = false;
-    spec.options.wait = Wait::retry;
-    spec.options.retry_delay = 1ms;
-    return std::make_shared<const LockSpec>(std::move(spec));
+const PermitSettings* permits_of(const LockSpec& spec) {
+    const bool counted = spec.kind->sharing == Sharing::counted;
+    return counted ? static_cast<const PermitSettings*>(spec.settings.get()) : nullptr;
+}
+
+std::string describe_conflict(const LockSpec& spec, std::string_view theirs) {
+    const PermitSettings* const permits = permits_of(spec);
+    return "other clients hold it with " + std::string{theirs} + ", and this one asks for " +
+           (permits != nullptr
+                ? std::to_string(permits->count) + "; make them agree, or make it resizable"
+                : std::to_string(spec.settings->period.count()) + "; make them agree");
 }
 
 std::string identity_of(const LockSpec& spec) {
-    std::string_view rule = spec.rule;
-    if (spec.options.resizable && spec.kind->sharing == Sharing::counted) take_until(rule, ' ');
+    const PermitSettings* const permits = permits_of(spec);
+    const std::string rule = permits != nullptr && permits->resizable
+                                 ? rule_after_count(*permits).substr(1)
+                                 : spec.rule();
     return std::string{spec.kind->scripts.name}.append(",").append(rule) + ',' +
            std::to_string(spec.key.size()) + ',' + spec.key;
 }

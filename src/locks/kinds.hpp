@@ -5,11 +5,24 @@
 
 #include <redlock/once_per_period.hpp>
 
-#include "lease/lock_spec.hpp"
+#include "lease/protocol/lock_spec.hpp"
 
 // The kinds of lock. A kind's meaning is in its .lua file; kind.lua has the contract.
 
 namespace redlock::detail {
+
+/// A semaphore's.
+struct PermitSettings : KindSettings {
+    std::size_t count = 0;
+    std::size_t weight = 1;
+    bool lone_voter = false;
+    bool resizable = false;
+};
+
+/// Null for another kind.
+const PermitSettings* permits_of(const LockSpec& spec);
+/// Says how the holders' rule differs from that of a semaphore or a periodic job.
+std::string describe_conflict(const LockSpec& spec, std::string_view theirs);
 
 /// A spec on no name yet: a kind with its options.
 LockSpec mutex_spec(const LockOptions& options);
@@ -26,8 +39,6 @@ LockSpec once_spec(const LockOptions& options, Millis memory, OnCrash on_crash);
 /// The same spec on a name.
 SpecPtr named(LockSpec spec, std::string_view prefix, std::string_view name);
 
-/// The same lock, to be had only from this hold.
-SpecPtr succeeding(LockSpec spec, Predecessor predecessor);
 /// Equal for two specs if a hold of one can pass to the other. Claims rest on it, so it must stay
 /// the same in later releases.
 std::string identity_of(const LockSpec& spec);

@@ -152,7 +152,7 @@ bool clear(Core& core, std::string_view name, std::string_view holder) {
     if (!removed && !holder.empty()) return false;
     // The script tells other clients' pools. This client's pools must know before the call returns.
     const std::string key = core.options().key_prefix + std::string{name};
-    core.reactor().run([&] { core.engine().ask_pools(key); });
+    core.reactor().run([&] { core.engine().queues.ask_pools(key); });
     return removed;
 }
 

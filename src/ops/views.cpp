@@ -5,9 +5,9 @@
 #include <map>
 #include <set>
 
-#include "deployment/keys.hpp"
 #include "io/text.hpp"
 #include "io/time.hpp"
+#include "locks/owner_fields.hpp"
 
 namespace redlock::detail {
 namespace {
@@ -29,8 +29,8 @@ HolderInfo read_owner(const std::string& owner, std::int64_t now) {
     holder.label = fields->label;
     holder.age = Millis{now} > start ? Millis{now} - start : 0ms;
     holder.pooled = fields->owner.pooled;
-    holder.note = fields->details.note;
-    holder.weight = fields->details.weight;
+    holder.note = fields->note;
+    holder.weight = fields->weight;
     return holder;
 }
 
@@ -147,7 +147,7 @@ LockInfo merge_views(std::string name, const std::vector<Reply>& views, std::siz
     for (auto& [owner, seen] : sightings_in(views)) {
         if (lock.kind == LockKind::semaphore) {
             // A resizable holder has a count of its own, and the tag may outlive all the others.
-            const std::size_t own = read_owner_id(owner).value_or(OwnerFields{}).details.permits;
+            const std::size_t own = read_owner_id(owner).value_or(OwnerFields{}).permits;
             lock.permits = std::max(lock.permits, own > 0 ? own : tagged);
         }
         HolderInfo holder = sum_up(std::move(seen), majority);

@@ -1,4 +1,4 @@
-#include "lease/job_votes.hpp"
+#include "lease/acquire/job_votes.hpp"
 
 #include <gtest/gtest.h>
 

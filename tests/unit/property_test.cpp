@@ -12,6 +12,8 @@
 #include "client/url.hpp"
 #include "deployment/keys.hpp"
 #include "io/tls.hpp"
+#include "locks/kinds.hpp"
+#include "locks/owner_fields.hpp"
 #include "redis/reply.hpp"
 
 // A namespace of its own, because a unity build joins this file to the other tests.
@@ -50,14 +52,17 @@ TEST(OwnerIds, AreReadBackWholeWhateverTheNote) {
         note += traps[random.below(traps.size())];
         Owner owner{1, Millis{random.below(99)}, static_cast<std::int64_t>(random.below(3)) - 1};
         owner.pooled = owner.seat == Owner::no_seat && random.one_in(2);
-        const OwnerDetails details{random.between(1, 3), random.below(3), note};
-        const std::string id = owner_id({"ab", "7@host"}, owner, details);
+        LockOptions options;
+        options.resizable = random.one_in(2);
+        const std::size_t weight = random.between(1, 3);
+        const LockSpec lock = weighted_spec(permit_spec(options, 7), weight);
+        const std::string id = owner_id({"ab", "7@host"}, owner, lock.settings->owner_fields, note);
         const OwnerFields read = read_owner_id(id).value();
-        ASSERT_EQ(
-            owner_id({"ab", std::string{read.label}},
-                     {1, read.owner.wall_clock, read.owner.seat, read.owner.pooled}, read.details),
-            id);
-        ASSERT_EQ(read.details.note, note);
+        ASSERT_EQ(std::tie(read.owner.wall_clock, read.owner.seat, read.owner.pooled, read.weight),
+                  std::tie(owner.wall_clock, owner.seat, owner.pooled, weight));
+        ASSERT_EQ(read.label, "7@host");
+        ASSERT_EQ(read.permits, options.resizable ? 7U : 0U);
+        ASSERT_EQ(read.note, note);
     }
 }
 

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "lease/timing.hpp"
+#include "lease/protocol/timing.hpp"
 #include "unit/inputs.hpp"
 
 namespace redlock::detail::inputs {

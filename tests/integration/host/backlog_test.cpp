@@ -102,14 +102,14 @@ TEST_F(QuorumBacklog, ItIsReportedUpOnceItHasKeptUpForAWhile) {
 
 TEST_F(QuorumBacklog, ReleasesThatOnlyLeaveAQueueDoNotPileUpOnIt) {
     using namespace detail;
-    Engine engine{deployment, {"me", "1@host"}, std::make_shared<Notifier>(nullptr, [](auto) {})};
+    Engine engine{deployment, {"me", "1@host"}, std::make_shared<LeaseCommons>(std::make_shared<Notifier>(nullptr, [](auto) {}))};
     run_for(2s, 500, 50);
     const auto record = std::make_shared<OwnerRecord>(engine, named(mutex_spec({}), "", "a"));
     record->rename(false, {});
     record->note_place("waiter");
     record->release(false, runtime.now() + 1s, nullptr);
     runtime.pass(1ms);
-    EXPECT_EQ(engine.unconfirmed_releases(), 2U) << "one for each of the other servers";
+    EXPECT_EQ(engine.session.releases.count, 2U) << "one for each of the other servers";
     engine.close();
     runtime.drop_tasks();
 }

@@ -8,7 +8,7 @@
 #include "client/url.hpp"
 #include "fake_runtime.hpp"
 #include "lease/engine.hpp"
-#include "lease/pool.hpp"
+#include "lease/share/pool.hpp"
 #include "lease/ticket.hpp"
 #include "locks/kinds.hpp"
 #include "target.hpp"
@@ -81,9 +81,9 @@ public:
           deployment_{runtime_, options_, locations_for(setting_), setting_ == Setting::quorum},
           engine_{deployment_,
                   {"client", "1@host"},
-                  std::make_shared<Notifier>(
+                  std::make_shared<LeaseCommons>(std::make_shared<Notifier>(
                       [](const Event& event) { require_printable(event.message + event.server); },
-                      [this](const JobPtr& job) { runtime_.after(0s, [job] { job->run(); }); })} {}
+                      [this](const JobPtr& job) { runtime_.after(0s, [job] { job->run(); }); }))} {}
 
     void play() {
         start_call();
@@ -143,17 +143,18 @@ private:
         const LockSpec spec = choose_spec();
         Specs& specs = specs_.emplace_back(Specs{named(spec, "lock:", "a")});
         if (spec.part) specs.push_back(named(spec, "lock:", "b"));
-        calls_.emplace_back(engine_, specs, input_.one_of<Duration>({0s, 2s, 2s})).start();
+        calls_.emplace_back(engine_, specs, Patience{input_.one_of<Duration>({0s, 2s, 2s})}).start();
     }
 
     void use(Call& call) {
         if (!call.finished) return call.cancel({Errc::cancelled, "cancelled"});
         if (!call.lease || input_.below(4) != 0) return release(call);
-        engine_.extend(*call.lease, 5s, [](bool /*held*/, const auto& /*failure*/) {});
+        engine_.holds.extend(*call.lease, 5s, [](bool /*held*/, const auto& /*failure*/) {});
     }
 
     void release(Call& call) {
-        if (const LeasePtr lease = std::move(call.lease)) engine_.release(*lease, [](auto) {});
+        if (const LeasePtr lease = std::move(call.lease))
+            engine_.holds.release(*lease, [](auto) {});
     }
 
     void answer_all() {

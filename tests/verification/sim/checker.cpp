@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lease/timing.hpp"
+#include "lease/protocol/timing.hpp"
 
 namespace redlock::sim {
 namespace {
@@ -33,14 +33,14 @@ void Checker::on_releasing(const Holding& holding) {
 void Checker::check_exclusion(const Holding& newcomer, const std::string& key) {
     if (excused()) return;
     const Want& want = newcomer.want;
-    std::size_t units = want.specs.front()->weight;
+    std::size_t units = want.weight();
     std::size_t capacity = want.capacity;
     for (const Holding& other : holdings_) {
         if (!other.valid() || !covers(other.want, key)) continue;
         if (want.share.empty() || want.share != other.want.share) {
             world_.fail("exclusion: ", newcomer.user, " and ", other.user, " both hold ", key);
         }
-        units += other.want.specs.front()->weight;
+        units += other.want.weight();
         capacity = std::max(capacity, other.want.capacity);
     }
     if (units > capacity) world_.fail("permits: ", key, " has ", units, " out");
@@ -60,7 +60,7 @@ void Checker::check_succession(const Holding& newcomer) {
     Bequest& bequest = *newcomer.want.bequest;
     const bool taken = std::exchange(bequest.taken, true);
     // A late copy of the predecessor's own acquire can bring its hold back.
-    if (world_.granted_late.count(newcomer.want.specs.front()->predecessor->owner) != 0) return;
+    if (world_.granted_late.count(newcomer.want.predecessors.front().owner) != 0) return;
     if (taken) world_.fail("succession: ", newcomer.user, " is the second to take over");
     if (excused()) return;
     if (newcomer.lease->token <= bequest.token)

@@ -6,6 +6,7 @@
 
 #include <redlock/once_per_period.hpp>
 
+#include "locks/kinds.hpp"
 #include "verification/sim/process.hpp"
 
 namespace redlock::sim {
@@ -37,6 +38,12 @@ struct Want {
     std::shared_ptr<const Want> next{};
     /// Set for that successor.
     std::shared_ptr<Bequest> bequest{};
+    Predecessors predecessors{};
+
+    std::size_t weight() const {
+        const PermitSettings* const permits = permits_of(*specs.front());
+        return permits != nullptr ? permits->weight : 1;
+    }
 };
 
 /// A lease in a user's hands.

@@ -13,9 +13,9 @@ std::vector<Location> locations_of(const std::deque<Server>& servers) {
     return locations;
 }
 
-std::shared_ptr<Notifier> notifier_on(Runtime& runtime) {
-    return std::make_shared<Notifier>(
-        nullptr, [&runtime](const JobPtr& job) { runtime.after(0s, [job] { job->run(); }); });
+std::shared_ptr<LeaseCommons> commons_on(Runtime& runtime) {
+    return std::make_shared<LeaseCommons>(std::make_shared<Notifier>(
+        nullptr, [&runtime](const JobPtr& job) { runtime.after(0s, [job] { job->run(); }); }));
 }
 
 }  // namespace
@@ -28,7 +28,7 @@ Process::Process(World& world, std::string name, Clock clock, const Weather& wea
       clock_{clock},
       options_{std::move(options)},
       deployment_{*this, options_, locations_of(servers), servers.size() > 1},
-      engine_{deployment_, {name_, "1@sim"}, notifier_on(*this)} {
+      engine_{deployment_, {name_, "1@sim"}, commons_on(*this)} {
     for (Server& server : servers) {
         paths_.push_back(
             {world, weather, server, name_, [this](Task task) { run(std::move(task)); }});

@@ -1,6 +1,6 @@
 #include "verification/sim/simulation.hpp"
 
-#include "lease/timing.hpp"
+#include "lease/protocol/timing.hpp"
 #include "verification/sim/user.hpp"
 
 namespace redlock::sim {
@@ -172,7 +172,7 @@ private:
 
     void check_drained(Process& process) {
         if (process.crashed()) return;
-        process.engine().when_drained([this] { ++drained_; });
+        process.engine().session.releases.when_drained([this] { ++drained_; });
         if (std::exchange(drained_, 0) == 0) {
             world_.fail("left over: ", process.name(), " counts a release as under way");
         }

@@ -17,7 +17,7 @@ bool is_hot(const Plan& plan) {
 }  // namespace
 
 void User::Call::finish(LeasePtr lease, std::optional<Failure> failure) {
-    if (!lease && found_job_done()) user_.checker_.on_found_done(user_.name_);
+    if (!lease && found_job_done) user_.checker_.on_found_done(user_.name_);
     lease ? user_.on_granted(want, std::move(lease)) : user_.on_refused(failure);
 }
 
@@ -85,7 +85,7 @@ void User::on_granted(const Want& want, LeasePtr lease) {
     if (want.on_crash && !bequest_ && (plan_.drops_runs || world_.one_in(8))) {
         world_.note(name_, " drops the grant of ", want.label);
         process_.after(world_.up_to(plan_.lease), [this, lease] {
-            process_.engine().release(*lease, nullptr);
+            process_.engine().holds.release(*lease, nullptr);
             rest();
         });
         return;
@@ -103,7 +103,7 @@ void User::on_granted(const Want& want, LeasePtr lease) {
 }
 
 void User::begin_run(Holding& holding) {
-    holding.lease->set_depth(1);
+    holding.lease->set_level(1);
     if (holding.want.on_crash == OnCrash::retry) return stay(holding);
     holding.lease->holds.front()->confirm(
         [this, &holding, since = world_.now()](bool held, const auto&) {
@@ -122,7 +122,8 @@ void User::stay(Holding& holding) {
 
 void User::work(Holding& holding) {
     LeaseState& lease = *holding.lease;
-    if (is_recursive(*lease.spec) && lease.set_depth(2)) process_.engine().publish_depth(lease);
+    if (is_recursive(*lease.spec) && lease.set_level(2))
+        process_.engine().holds.publish_level(lease);
     if (holding.want.next && holding.valid() && !world_.one_in(3)) return bequeath(holding);
     calls_left_ > 0 && world_.one_in(6) ? extend(holding) : release(holding);
 }
@@ -138,7 +139,7 @@ void User::extend(Holding& holding) {
         }
         process_.after(world_.up_to(duration), [this, &holding] { release(holding); });
     };
-    process_.engine().extend(*holding.lease, duration, on_result);
+    process_.engine().holds.extend(*holding.lease, duration, on_result);
 }
 
 void User::bequeath(Holding& holding) {
@@ -149,6 +150,7 @@ void User::bequeath(Holding& holding) {
     const bool sure = all_is_well() && renews_without_end(lease->spec->options) &&
                       (rivals == 1 || plan_.servers == 1) && !world_.one_in(4);
     next.label += " from " + name_;
+    next.predecessors.clear();
     next.bequest = std::make_shared<Bequest>(Bequest{lease->token, sure, rivals});
     if (downgrades) next.bequest->writer = lease->holds.front()->record();
     for (std::size_t i = 0; i < next.specs.size(); ++i) {
@@ -156,11 +158,11 @@ void User::bequeath(Holding& holding) {
         Predecessor predecessor{record.id()};
         if (!downgrades) predecessor.takes_back = record.spec()->options.lease;
         if (record.seat() != Owner::no_seat) predecessor.seat = record.seat();
-        next.specs[i] = succeeding(*next.specs[i], std::move(predecessor));
+        next.predecessors.push_back(std::move(predecessor));
     }
     world_.note(name_, downgrades ? " DOWNGRADES" : " TRANSFERS");
     checker_.on_releasing(holding);
-    process_.engine().bequeath(*lease);
+    process_.engine().holds.leave_for_takeover(*lease);
     for (std::size_t i = 0; i < rivals; ++i)
         start_successor_(downgrades ? &process_ : nullptr, next);
     rest();
@@ -202,8 +204,8 @@ void User::release(Holding& holding) {
         }
         if (waits) rest();
     };
-    if (waits) return process_.engine().release(*lease, on_released);
-    process_.engine().release_in_background(*lease, on_released);
+    if (waits) return process_.engine().holds.release(*lease, on_released);
+    process_.engine().holds.release_in_background(*lease, on_released);
     rest();
 }
 

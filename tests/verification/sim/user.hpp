@@ -25,7 +25,7 @@ private:
     class Call final : public Ticket {
     public:
         Call(User& user, const Want& wanted, Duration wait, bool blocking)
-            : Ticket{user.process_.engine(), wanted.specs, wait},
+            : Ticket{user.process_.engine(), wanted.specs, {wait}, &wanted.predecessors},
               want{wanted},
               user_{user},
               blocking_{blocking} {}

@@ -1,0 +1,115 @@
+#include "fixture.hpp"
+
+namespace redlock::detail {
+namespace {
+
+class TicketTest : public EngineTest {
+protected:
+    using EngineTest::EngineTest;
+
+    Call& ask_for_two(Duration wait = Duration::max()) {
+        LockSpec part = mutex_spec({});
+        part.part = true;
+        return ask(part, wait, {"a", "b"});
+    }
+};
+
+TEST_F(TicketTest, AsksForAllItsNamesAtOnceAndHasTheHighestToken) {
+    const Call& call = ask_for_two();
+    EXPECT_EQ(unanswered(), "acquire acquire");
+    answer("acquire", number(10));
+    answer("acquire", number(20));
+    EXPECT_EQ(call.outcome, "20");
+    EXPECT_EQ(unanswered(), "") << "one counter gave both tokens";
+}
+
+TEST_F(TicketTest, HoldsNoLaterNameWhileItWaitsForAnEarlierOne) {
+    const Call& call = ask_for_two();
+    EXPECT_EQ(answer("acquire", busy).order(), "queue") << "it overtakes nobody";
+    const Sent later = answer("acquire", number(10));
+    EXPECT_EQ(answer("release", yes).owner(), later.owner());
+    EXPECT_NE(answer("acquire", number(20)).waiter(), "");
+    while (unanswered() != "acquire") answer("release", no);
+    answer("acquire", number(30));
+    EXPECT_EQ(call.outcome, "30");
+}
+
+/// Each slot of a Cluster has its own counter.
+class ClusterTicketTest : public TicketTest {
+protected:
+    ClusterTicketTest() : TicketTest{"redis+cluster://a"} {}
+};
+
+TEST_F(ClusterTicketTest, StoresTheHighestTokenUnderEachName) {
+    const Call& call = ask_for_two();
+    answer("acquire", number(20));
+    answer("acquire", number(10));
+    EXPECT_EQ(answer("fence", number(20)).argument(2), "20");
+    EXPECT_EQ(call.outcome, "waiting");
+    answer("fence", number(20));
+    EXPECT_EQ(call.outcome, "20");
+}
+
+TEST_F(ClusterTicketTest, StartsOverIfANameIsLostWhileItStores) {
+    const Call& call = ask_for_two();
+    answer("acquire", number(10));
+    answer("acquire", number(20));
+    answer("fence", no);
+    answer("fence", number(20));
+    EXPECT_EQ(unanswered(), "release release acquire acquire");
+    EXPECT_EQ(call.outcome, "waiting");
+}
+
+TEST_F(TicketTest, ReleasesItsEarlierNamesWhenALaterOneIsBusy) {
+    const Call& call = ask_for_two(0s);
+    const Sent first = answer("acquire", number(10));
+    answer("acquire", busy);
+    EXPECT_EQ(call.outcome, "busy");
+    EXPECT_EQ(answer("release", yes).owner(), first.owner());
+}
+
+TEST_F(TicketTest, EndsAtItsDeadlineIfRefusedButOtherwiseAwaitsTheAnswer) {
+    const Call& unanswered_call = ask(mutex_spec({}), 100ms);
+    run(1s);
+    EXPECT_EQ(unanswered_call.outcome, "waiting");
+    answer("acquire", busy);
+    EXPECT_EQ(unanswered_call.outcome, "busy");
+    answer("release", no);
+
+    const Call& refused = ask(mutex_spec({}), 100ms);
+    refuse();
+    run(99ms);
+    EXPECT_EQ(refused.outcome, "waiting");
+    run(1ms);
+    EXPECT_EQ(refused.outcome, "busy");
+}
+
+TEST_F(TicketTest, RidesOutAnOutageForItsTimeoutButNoFatalError) {
+    const Call& patient = ask();
+    const Time start = runtime.now();
+    for (; patient.outcome == "waiting" && runtime.now() < start + 1min; run(200ms)) {
+        answer("acquire", "-LOADING\r\n");
+    }
+    EXPECT_EQ(patient.outcome, "failed");
+    EXPECT_GT(runtime.now(), start + 10s);
+    EXPECT_LT(runtime.now(), start + 11s);
+    answer("release", no);
+
+    const Call& denied = ask();
+    answer("acquire", "-NOPERM\r\n");
+    EXPECT_EQ(denied.outcome, "failed");
+}
+
+TEST_F(ClusterTicketTest, FailsOnceTheEngineIsClosed) {
+    const Call& storing = ask_for_two();
+    answer("acquire", number(10));
+    answer("acquire", number(20));
+    engine.close();
+    EXPECT_EQ(storing.outcome + " " + ask().outcome, "failed failed");
+    answer("fence", number(20));
+    answer("fence", number(20));
+    EXPECT_EQ(unanswered(), "release release");
+}
+
+}  // namespace
+}  // namespace redlock::detail
