@@ -323,7 +323,7 @@ private:
         add_operand(watch, "NAME", "The lock");
         CLI::App& release = add_action(Action::release, "release", "Take a lock from its holders");
         add_operand(release, "NAME", "The lock");
-        add_flag(release, "--force", forced_, "Needed: holders work on until their next renewal");
+        add_flag(release, "--force", forced_, "Needed: holders work on for up to 2 s");
         add(release, "--holder", "LABEL",
             "Take it from this process alone; safer, as the lock may have changed hands",
             [this](const std::string& text) { result_.holder = to_holder(text); });
@@ -420,7 +420,7 @@ private:
         }
         if (action == Action::release && !forced_) {
             refuse(
-                "release needs --force: the holder works on, unaware, until its next renewal. "
+                "release needs --force: the holder works on, unaware, for up to 2 s. "
                 "Use redlock release --force --holder LABEL NAME");
         }
         if (operand_) {

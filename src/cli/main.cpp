@@ -33,7 +33,7 @@ int release_from(const std::string& holder, const Arguments& arguments) {
     const Client client = arguments.make_client();
     if (client.force_release_holder(arguments.name, holder)) {
         return print(printable("released " + arguments.name + " from " + holder) +
-                     ", which finds out at its next renewal\n");
+                     ", which finds out within 2 s\n");
     }
     std::string news = "released nothing: " + arguments.name + " is not held by " + holder;
     try {
@@ -52,8 +52,7 @@ int release(const Arguments& arguments) {
         tell(arguments.name + " is not held");
         return status::negative;
     }
-    return print("released " + printable(arguments.name) +
-                 "; its holder finds out at its next renewal\n");
+    return print("released " + printable(arguments.name) + "; its holder finds out within 2 s\n");
 }
 
 int doctor(const Arguments& arguments) {

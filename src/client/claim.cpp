@@ -5,8 +5,8 @@
 #include "client/validation.hpp"
 #include "io/text.hpp"
 #include "locks/kinds.hpp"
-#include "text/hex.hpp"
 #include "locks/owner_fields.hpp"
+#include "text/hex.hpp"
 
 namespace redlock::detail {
 namespace {

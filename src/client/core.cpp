@@ -92,14 +92,18 @@ Core::~Core() {
     callbacks_->stop();
 }
 
-void Core::drain() noexcept {
-    static_cast<void>(try_await([this](auto wake) {
-        const auto once = [wake, pending = std::make_shared<bool>(true)] {
-            if (std::exchange(*pending, false)) wake();
+bool Core::drain(Duration limit) noexcept {
+    bool drained = false;
+    static_cast<void>(try_await([&](auto wake) {
+        const auto once = [this, wake, &drained, pending = std::make_shared<bool>(true)] {
+            if (!std::exchange(*pending, false)) return;
+            drained = engine_->session.releases.count == 0;
+            wake();
         };
         engine_->session.releases.when_drained(once);
-        reactor_->after(options_.command_timeout, once);
+        reactor_->after(limit, once);
     }));
+    return drained;
 }
 
 bool Core::drain_at_exit() noexcept {

@@ -65,8 +65,9 @@ public:
     bool release_unwaited(LeaseState& lease) noexcept;
     /// Has `drain` called when the program exits. False if memory is out.
     bool drain_at_exit() noexcept;
-    /// Waits, for a bounded time, until Redis has confirmed every release.
-    void drain() noexcept;
+    /// Waits until no release is left to retry. False if that took longer than `limit`.
+    bool drain(Duration limit) noexcept;
+    void drain() noexcept { drain(options_.command_timeout); }
 
     /// Calls `start` with a function, under the mutex, and blocks until the engine has called that
     /// once. False if memory ran out instead; the engine has then dropped the function. The client

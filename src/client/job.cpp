@@ -37,6 +37,16 @@ void tell_of_beginning(LeaseState& run, const Hold::Confirmed& done) {
     if (done) done(false, std::nullopt);
 }
 
+/// The caller may exit next, which would end the retries of a release that decides the job.
+void see_recorded(const Target& job, ReleaseStatus status) {
+    Core& core = *job.core;
+    if (status != ReleaseStatus::unknown || core.drain(core.options().outage_timeout)) return;
+    Event event{EventType::warning, std::string{job.specs.front()->name()}};
+    event.message = "job " + quote(event.name) +
+                    ": Redis has not recorded the end of its run, so OnCrash may decide it";
+    core.notifier().report(std::move(event));
+}
+
 }  // namespace
 
 void begin_run(const Lease& lease) noexcept {
@@ -72,10 +82,11 @@ JobOutcome JobLock::run(Timeout wait, const Callback<const Lease&>& work) const 
         lease.check();
         work(lease);
     } catch (...) {
-        abandon(lease);
+        see_recorded(Access::target(*this), abandon(lease));
         throw;
     }
     release_or_throw(lease);
+    see_recorded(Access::target(*this), lease.release());
     return JobOutcome::ran;
 }
 

@@ -195,9 +195,15 @@ Outcome Gate::obstacle() const {
     Failure why{Errc::unavailable, "it may have restarted just now", Effect::none, true};
     if (checked() && is_full()) {
         why = evicting(report_.eviction_policy);
+    } else if (checked() && left > 0s && report_.grace_left == 0s) {
+        why = {Errc::unavailable,
+               "it has just evicted keys, which may have been locks; free memory, raise maxmemory "
+               "or set "
+               "maxmemory-policy to noeviction. To take locks all the same, set allow_eviction"};
+        why.lasts = left;
     } else if (checked() && left > 0s) {
-        const bool outage = report_.outage && report_.grace_left > 0s;
-        why = Failure::caused_by(outage ? Cause::grace : Cause::first_grace, Errc::unavailable,
+        why = Failure::caused_by(report_.outage ? Cause::grace : Cause::first_grace,
+                                 Errc::unavailable,
                                  "it may have forgotten its locks, and grants none for " +
                                      describe(left) + " more, while holders take theirs back");
         why.lasts = left;
@@ -266,6 +272,7 @@ LifeCheck Gate::next_check(const Request* about) {
     check.local = is_local(link_.endpoint());
     check.recent = context_.holds_any() || context_.runtime.now() < compared_at_ + recent_past;
     check.same_link = check.no_info;
+    check.confirmed = tenure_.confirmed_by_deciders();
     check.cluster = own_slot_ != nullptr;
     check.open = context_.runtime.now() >= grace_ends_;
     return check;
@@ -306,7 +313,8 @@ void Gate::adopt(const LifeReport& report, Time asked, bool same_link) {
     } else if (life_has_id_) {
         new_life = report.id != report_.id && !same_link;
         const bool evicted = report.evicted_keys != report_.evicted_keys;
-        if (evicted && !new_life) tenure_.begin_life(true);
+        // A key that was forced out looks like one that was evicted, and must not be put back.
+        if (evicted && !new_life && report.mark == report_.mark) end_life_by_eviction();
         in_doubt_ = in_doubt_ || evicted || report.mark != report_.mark;
     }
     if (new_life) tenure_.begin_life(false);
@@ -320,6 +328,17 @@ void Gate::adopt(const LifeReport& report, Time asked, bool same_link) {
     saw_this_link_ = life_has_id_ = true;
     state_ = left > 0s || is_full() ? State::closed : State::open;
     tenure_.note_replicas(asked, report);
+}
+
+// The first of the evictions came after the last report, and closed every gate for a grace.
+void Gate::end_life_by_eviction() {
+    const ClientOptions& options = context_.options;
+    if (!options.allow_eviction) {
+        const std::chrono::microseconds reopens =
+            report_.clock + options.grace - options.grace / 16;
+        tenure_.life()->closed_up_to = static_cast<std::uint64_t>(reopens.count());
+    }
+    tenure_.begin_life(true);
 }
 
 // The connection

@@ -91,6 +91,7 @@ private:
     LifeCheck next_check(const Request* about);
     void send_check(const LifeCheck& check, Handler then);
     void adopt(const LifeReport& report, Time asked, bool same_link);
+    void end_life_by_eviction();
     void on_timer() { check(nullptr, nullptr); }
 
     Context& context_;

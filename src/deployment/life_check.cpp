@@ -24,20 +24,23 @@ Duration bounded_ms(std::int64_t count) {
 }  // namespace
 
 std::optional<LifeReport> read_life_report(const Reply& reply) {
-    if (reply.items.size() != 14 || reply.status() != 1 || reply[1].text.empty()) return {};
-    return LifeReport{reply[1].text,
-                      reply[2].text,
-                      bounded_ms(reply[3].integer),
-                      reply[4].integer == 1,
-                      reply[5].text,
-                      reply[6].text,
-                      bounded_ms(reply[7].integer),
-                      reply[8].text,
-                      reply[9].integer == 1,
-                      reply[10].integer,
-                      reply[11].integer,
-                      reply[12].integer,
-                      bounded_ms(reply[13].integer)};
+    if (reply.items.size() != 16 || reply.status() != 1 || reply[1].text.empty()) return {};
+    return LifeReport{
+        reply[1].text,
+        reply[2].text,
+        bounded_ms(reply[3].integer),
+        reply[4].integer == 1,
+        reply[5].text,
+        reply[6].text,
+        bounded_ms(reply[7].integer),
+        reply[8].text,
+        reply[9].integer == 1,
+        reply[10].integer,
+        reply[11].integer,
+        reply[12].integer,
+        bounded_ms(reply[13].integer),
+        reply[14].integer,
+        Millis{std::clamp<std::int64_t>(reply[15].integer, 0, std::int64_t{1} << 43U)}};
 }
 
 LifeScript::LifeScript(const ClientOptions& options, int database)
@@ -52,7 +55,7 @@ RequestPtr LifeScript::request(const LifeCheck& check) const {
          {std::pair{check.recent, " recent"}, std::pair{check.same_link, " same_link"},
           std::pair{check.open, " open"}, std::pair{check.no_info, " no_info"},
           std::pair{check.uncached, " uncached"}, std::pair{check.reclaiming, " reclaiming"},
-          std::pair{check.forced, " forced"}}) {
+          std::pair{check.confirmed, " confirmed"}, std::pair{check.forced, " forced"}}) {
         if (set) flags += word;
     }
     const Duration local_grace = check.cluster ? local_first_grace_in_cluster : local_first_grace;

@@ -41,6 +41,9 @@ struct LifeReport {
     std::int64_t replicas = 0;
     std::int64_t least_replica_offset = 0;
     Duration longest_replica_silence{};
+    /// How many replicas it should have, or -1 if that is unknown.
+    std::int64_t known_replicas = -1;
+    Millis clock{};  ///< The server's Unix time.
 };
 
 /// Empty if the reply is not one of life.lua.
@@ -62,6 +65,7 @@ struct LifeCheck {
     bool no_info = false;     ///< INFO is known to be denied.
     bool uncached = false;    ///< The server lacked the script, as it does after a start.
     bool reclaiming = false;  ///< The client has been taking locks back.
+    bool confirmed = false;   ///< The deciders have just named it as the master.
     bool forced = false;      ///< The client has released a lock by force.
 };
 

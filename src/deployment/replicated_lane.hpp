@@ -9,9 +9,10 @@ namespace redlock::detail {
 
 /// A connection on which a script's success counts only once enough replicas have it.
 ///
-/// WAIT covers the earlier writes of its own connection and holds up all behind it. So one WAIT at
-/// a time confirms every success so far, and other kinds of command use other connections.
-class ReplicatedLane {
+/// WAIT covers the earlier writes of its own connection and holds up all behind it, so other kinds
+/// of command use other connections. One follows each batch of scripts without awaiting their
+/// replies. Its reply confirms the successes that were answered before it.
+class ReplicatedLane final : Settling {
 public:
     ReplicatedLane(Runtime& runtime, const Dialling& dialling, int replicas);
 
@@ -20,16 +21,17 @@ public:
     bool has_commands() const { return connection_.has_commands(); }
 
 private:
-    using Batch = std::vector<std::pair<Handler, Outcome>>;
-
-    void confirm();
+    void settle() override;
     void on_confirmed(Outcome wait);
 
+    Runtime& runtime_;
     Connection connection_;
     int replicas_;
     RequestPtr wait_;
-    Batch confirming_;
-    Batch next_;
+    std::vector<std::pair<Handler, Outcome>> unconfirmed_;
+    unsigned waits_ = 0;      // Those that are unanswered.
+    bool uncovered_ = false;  // A script was sent after the last of them.
+    bool lagging_ = false;  // The last one failed, and the next would hold up refusals for nothing.
 };
 
 }  // namespace redlock::detail

@@ -7,8 +7,6 @@ namespace {
 
 /// How often to ask for confirmation of the master, while replies wait for it.
 constexpr Duration question_interval = 200ms;
-/// A replica that has been away for so long is taken to have been removed.
-constexpr Duration replica_memory = 10min;
 
 /// Removes the items that are not to be kept, and returns them in their order.
 template <class Item, class Keep>
@@ -33,25 +31,23 @@ void Tenure::begin_life(bool same_process) {
     life_ = std::make_shared<Life>();
     marked_at_ = never;
     if (!same_process) {
-        confirmed_at_ = Time::min();
-        replicas_ = 0;
+        confirmed_at_ = decided_at_ = Time::min();
+        replicas_ = -1;
         fail_waiters(never);
     }
     update();
 }
 
 void Tenure::confirm(Time as_of) {
+    decided_at_ = std::max(decided_at_, as_of);
     confirmed_at_ = std::max(confirmed_at_, as_of);
     update();
 }
 
 // A failover may promote any replica, so a write is safe only once all of them have it.
 void Tenure::note_replicas(Time asked, const LifeReport& report) {
-    const bool removed = sure(existing_hold) && asked >= had_all_replicas_at_ + replica_memory;
-    if (report.replicas < replicas_ && !removed) return;
-    replicas_ = report.replicas;
-    had_all_replicas_at_ = asked;
-    if (replicas_ == 0) return update();
+    replicas_ = report.known_replicas;
+    if (replicas_ <= 0 || report.replicas < replicas_) return update();
 
     const bool reached_mark = marked_at_ != never && report.least_replica_offset >= marked_offset_;
     if (reached_mark) life_->replicated_before = marked_at_;
@@ -60,14 +56,21 @@ void Tenure::note_replicas(Time asked, const LifeReport& report) {
         marked_at_ = asked;
         marked_offset_ = report.offset;
     }
-    confirm(asked - report.longest_replica_silence);
+    confirmed_at_ = std::max(confirmed_at_, asked - report.longest_replica_silence);
+    update();
 }
 
-void Tenure::update() {
+bool Tenure::needs_confirming() const {
     const int confirming = context_.options.min_replicas;
-    const bool each_write_is_replicated = confirming > 0 && confirming >= replicas_;
-    life_->sure_until =
-        !ask_deciders_ || each_write_is_replicated ? never : confirmed_at_ + window();
+    const bool each_write_is_replicated =
+        confirming > 0 && replicas_ >= 0 && confirming >= replicas_;
+    return ask_deciders_ && !each_write_is_replicated;
+}
+
+// With no replica, nothing can take its place. Only a holder's heartbeat keeps that news fresh, so
+// a new grant does not rest on it.
+void Tenure::update() {
+    life_->sure_until = needs_confirming() && replicas_ != 0 ? confirmed_at_ + window() : never;
     const auto still_unsure = [this](const Waiter& waiter) { return !sure(waiter.lease); };
     for (const Waiter& waiter : take_unless(waiting_, still_unsure)) waiter.then(true);
 }
@@ -76,19 +79,19 @@ void Tenure::update() {
 // to run. So a grant needs a confirmation newer than that, or the old master could grant the lock
 // again when the key expires.
 bool Tenure::sure(Duration lease) const {
-    if (life_->sure_until == never) return true;
+    if (!needs_confirming() || (lease == existing_hold && replicas_ == 0)) return true;
     const Duration interval = heartbeat_interval(context_.options.grace);
     return now() < confirmed_at_ + std::clamp(lease / 2, interval + interval / 4, window());
 }
 
 void Tenure::keep_fresh() {
-    if (life_->sure_until == never) return;
+    if (!needs_confirming()) return;
     const Duration interval = heartbeat_interval(context_.options.grace);
     if (confirmed_at_ < now() - interval - interval / 8) ask_deciders_();
 }
 
 void Tenure::ask_deciders() {
-    if (life_->sure_until != never) ask_deciders_();
+    if (needs_confirming()) ask_deciders_();
 }
 
 void Tenure::when_sure(Duration lease, std::function<void(bool)> then) {

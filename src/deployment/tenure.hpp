@@ -16,6 +16,9 @@ struct Life {
     Time sure_until = never;
     /// Every replica has the writes that were answered before then.
     Time replicated_before = Time::min();
+    /// If it ended in an eviction: no token up to this was granted by a client that heeds
+    /// evictions, after the keys were last seen whole.
+    std::uint64_t closed_up_to = 0;
 };
 
 using LifePtr = std::shared_ptr<const Life>;
@@ -41,6 +44,7 @@ public:
 
     /// Records that the server was still the master at that time.
     void confirm(Time as_of);
+    bool confirmed_by_deciders() const { return ask_deciders_ && now() < decided_at_ + window(); }
     void note_replicas(Time asked, const LifeReport& report);
 
     /// Whether the master's replies count now: for a grant of this lease or, given `existing_hold`,
@@ -63,6 +67,7 @@ private:
 
     Time now() const { return context_.runtime.now(); }
     Duration window() const { return context_.options.grace - context_.options.grace / 16; }
+    bool needs_confirming() const;
     void update();
     void ask_again();
     void fail_waiters(Time due_by);
@@ -74,9 +79,9 @@ private:
     std::shared_ptr<Life> life_;
 
     Time confirmed_at_ = Time::min();
-    std::int64_t replicas_ = 0;  // The most replicas that the master has had of late.
-    Time had_all_replicas_at_{};
-    Time marked_at_ = never;  // When the master had written up to `marked_offset_`.
+    Time decided_at_ = Time::min();
+    std::int64_t replicas_ = -1;  // See `LifeReport::known_replicas`.
+    Time marked_at_ = never;      // When the master had written up to `marked_offset_`.
     std::int64_t marked_offset_ = 0;
 
     std::vector<Waiter> waiting_;

@@ -63,6 +63,22 @@ evicted_at = now < evicted_at + longest_grace and math.min(evicted_at, now) or 0
 record.since, record.ends, record.evictedat = whole(since), whole(ends), whole(evicted_at)
 if says('forced') then record.forced = whole((record.forced or 0) + 1) end
 
+local offset = tonumber(field(text, 'master_repl_offset') or 0)
+local replicas, least_offset, most_lag = 0, offset, 0
+for theirs, lag in string.gmatch(text, ',state=online,offset=(%d+),lag=(%d+)') do
+  replicas = replicas + 1
+  least_offset, most_lag = math.min(least_offset, tonumber(theirs)), math.max(most_lag, tonumber(lag))
+end
+-- A master that is cut off soon stops listing the replicas on the other side. So their number is
+-- learnt, and after ten minutes lowered, only from a client that sees most of those who could replace it.
+local most = tonumber(record.replicas or -1)
+if replicas >= most then record.fewer = nil end
+if text ~= '' and says('confirmed') and replicas < most then record.fewer = record.fewer or whole(now) end
+if text ~= '' and (says('confirmed') or most >= 0)
+  and (replicas > most or says('confirmed') and now > tonumber(record.fewer or now) + 600000) then
+  record.replicas, record.fewer = whole(replicas), nil
+end
+
 local words = {}
 for name, value in pairs(record) do words[#words + 1] = name .. '=' .. value end
 table.sort(words)
@@ -72,15 +88,9 @@ if table.concat(words, ' ') ~= stored then
   redis.call('SET', life, table.concat(words, ' '))
 end
 
-local offset = tonumber(field(text, 'master_repl_offset') or 0)
-local replicas, least_offset, most_lag = 0, offset, 0
-for theirs, lag in string.gmatch(text, ',state=online,offset=(%d+),lag=(%d+)') do
-  replicas = replicas + 1
-  least_offset, most_lag = math.min(least_offset, tonumber(theirs)), math.max(most_lag, tonumber(lag))
-end
 return {
   1, id, record.id .. ':' .. (record.forced or 0), math.max(ends - now, 0), record.outage and 1 or 0,
   text == '' and '' or vitals.summary, vitals.evicted, math.max(evicted_at + grace - now, 0),
   vitals.policy or '', vitals.nearly_full and 1 or 0, offset, replicas, least_offset,
-  most_lag * 1000 + now % 1000,
+  most_lag * 1000 + now % 1000, tonumber(record.replicas or -1), now,
 }

@@ -9,7 +9,8 @@
 -- on a server that missed it. With `gently`, it removes no other holder.
 local lock, counter, reclaimed = KEYS[1], KEYS[2], KEYS[3]
 local owner, rule, ms, depth = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
-local token, stamp, ending, gently = tonumber(ARGV[5]), tonumber(ARGV[6] or ''), ARGV[7], ARGV[8]
+local token, stamp = tonumber(ARGV[5]), tonumber(ARGV[6] or '')
+local ending, gently = ARGV[7] ~= '' and ARGV[7], ARGV[8]
 --#include numbers
 --#include kind
 --#include @kind@

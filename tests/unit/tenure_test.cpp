@@ -11,7 +11,7 @@ class TenureTest : public ::testing::Test {
 protected:
     static LifeReport with_replicas(std::int64_t count, std::int64_t written, std::int64_t copied) {
         LifeReport report;
-        report.replicas = count;
+        report.replicas = report.known_replicas = count;
         report.offset = written;
         report.least_replica_offset = copied;
         return report;
@@ -38,8 +38,19 @@ TEST_F(TenureTest, OnlyAllItsReplicasConfirmIt) {
     tenure.note_replicas(runtime.now(), with_replicas(2, 10, 10));
     EXPECT_TRUE(tenure.sure(existing_hold));
     runtime.pass(5s);
-    tenure.note_replicas(runtime.now(), with_replicas(1, 10, 10));
-    EXPECT_FALSE(tenure.sure(existing_hold));
+    LifeReport one_side = with_replicas(1, 10, 10);
+    for (const std::int64_t known : {2, -1}) {
+        one_side.known_replicas = known;
+        tenure.note_replicas(runtime.now(), one_side);
+        EXPECT_FALSE(tenure.sure(existing_hold));
+    }
+}
+
+TEST_F(TenureTest, AMasterWithNoReplicaKeepsItsHoldersButGrantsOnlyOnceConfirmed) {
+    tenure.note_replicas(runtime.now(), with_replicas(0, 10, 10));
+    EXPECT_EQ(tenure.life()->sure_until, never);
+    EXPECT_TRUE(tenure.sure(existing_hold));
+    EXPECT_FALSE(tenure.sure(30s));
 }
 
 TEST_F(TenureTest, AWriteIsReplicatedOnceEveryReplicaHasPassedTheOffsetThatFollowedIt) {

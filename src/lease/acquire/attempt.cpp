@@ -83,8 +83,7 @@ void Attempt::win(std::uint64_t first_token, std::uint64_t last_token) const {
 void attempt(const std::shared_ptr<OwnerRecord>& owner, AttemptTerms terms,
              std::function<void(Answer)> done) {
     Deployment& deployment = owner->session().deployment;
-    const auto self =
-        std::make_shared<Attempt>();
+    const auto self = std::make_shared<Attempt>();
     self->owner = owner;
     self->terms = std::move(terms);
     self->done = std::move(done);

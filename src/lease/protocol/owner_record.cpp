@@ -93,7 +93,10 @@ bool OwnerRecord::may_be_forgotten_by(std::size_t server) const {
 }
 
 RequestPtr OwnerRecord::reclaim(std::size_t server, Duration duration, std::uint64_t level) const {
-    return requests().reclaim({duration, level, token_, traces_[server].stamp});
+    const Trace& trace = traces_[server];
+    const std::uint64_t closed_up_to = trace.life->closed_up_to;
+    return requests().reclaim(
+        {duration, level, token_, std::max(trace.stamp, closed_up_to), closed_up_to > 0});
 }
 
 // One that is under way finds out by itself.

@@ -91,6 +91,7 @@ RequestPtr ScriptRequests::reclaim(const Reclaim& arguments) const {
              {owner_, spec_.rule(), in_ms(arguments.duration), std::to_string(arguments.level),
               std::to_string(arguments.token)});
     if (arguments.stamp) request->add(std::to_string(*arguments.stamp));
+    add_optional(*request, {"", flag(arguments.gently)});
     request->first_key_suffices = true;
     return request;
 }

@@ -47,6 +47,7 @@ public:
         std::uint64_t token;
         /// What the server last said of the hold, or nothing if a majority has just confirmed it.
         std::optional<std::uint64_t> stamp;
+        bool gently = false;  ///< It removes no other holder.
     };
     using Waiters = std::vector<std::string>;
 

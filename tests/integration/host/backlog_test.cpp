@@ -102,7 +102,9 @@ TEST_F(QuorumBacklog, ItIsReportedUpOnceItHasKeptUpForAWhile) {
 
 TEST_F(QuorumBacklog, ReleasesThatOnlyLeaveAQueueDoNotPileUpOnIt) {
     using namespace detail;
-    Engine engine{deployment, {"me", "1@host"}, std::make_shared<LeaseCommons>(std::make_shared<Notifier>(nullptr, [](auto) {}))};
+    Engine engine{deployment,
+                  {"me", "1@host"},
+                  std::make_shared<LeaseCommons>(std::make_shared<Notifier>(nullptr, [](auto) {}))};
     run_for(2s, 500, 50);
     const auto record = std::make_shared<OwnerRecord>(engine, named(mutex_spec({}), "", "a"));
     record->rename(false, {});

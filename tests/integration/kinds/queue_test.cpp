@@ -382,5 +382,24 @@ TEST_P(QuorumWaiting, FairIsRefused) {
               Errc::invalid_argument);
 }
 
+using PollingQueue = Scene;
+REDLOCK_TEST_ON(PollingQueue, Topology::least_acl);
+
+TEST_P(PollingQueue, AHolderThatAsksAgainAtOnceDoesNotStarveTheHead) {
+    int overtaken = 0;
+    for (int round = 0; round < 3; ++round) {
+        Lease lease = alice.mutex("a").acquire();
+        Waiter head{bob.mutex("a")};
+        await_places("a", 1);
+        // By now the head polls at its slowest, and its first moments are over.
+        ASSERT_FALSE(new_client().mutex("a").try_acquire_for(300ms).held());
+        lease.release();
+        Waiter again{alice.mutex("a")};
+        ASSERT_TRUE(eventually([&] { return head.done() || again.done(); }));
+        overtaken += again.done() ? 1 : 0;
+    }
+    EXPECT_LE(overtaken, 1) << "only a head that is stalled loses its turn";
+}
+
 }  // namespace
 }  // namespace redlock::test

@@ -79,6 +79,25 @@ TEST_P(CutOffWithInfo, DecidersOutOfReachAloneStopNothing) {
     expect_locks_to_go_on(stranded);
 }
 
+TEST_P(CutOffWithInfo, ANewClientDoesNotTakeTheReplicasThatAreLeftForAll) {
+    {
+        // Another client finds the master with a second replica, which is then on the other side.
+        const Server second{{{"replicaof 127.0.0.1 " + std::to_string(master.port()),
+                              "masteruser admin", "masterauth admin"}}};
+        wait_for("the second replica",
+                 [&] { return contains(master.info("slave1"), "state=online"); });
+        take(new_rival().mutex("{stage}earlier"));
+    }
+    wait_for("it to be gone", [&] { return master.info("connected_slaves") == "1"; });
+    const Client stranded = stranded_client();
+    take(stranded.mutex("{stage}a"));
+    set_user("off");
+    EXPECT_TRUE(eventually([&] {
+        return fails_with(Errc::unavailable, "replaced",
+                          [&] { is_free(stranded.mutex("{stage}a")); });
+    }));
+}
+
 INSTANTIATE_TEST_SUITE_P(, CutOffWithInfo,
                          testing::Values(Setting{Topology::sentinel}, Setting{Topology::cluster}),
                          setting_name);

@@ -70,18 +70,39 @@ INSTANTIATE_TEST_SUITE_P(, Eviction,
                                          Setting{Topology::sentinel}, Setting{Topology::cluster}),
                          setting_name);
 
-// The server has room again at once, so only its count of evictions shows what has happened.
-TEST(BriefEviction, IsSeenByTheVeryNextAcquire) {
-    const Server server{{{"maxmemory 100mb", "maxmemory-policy allkeys-lru"}}};
-    const Lease lease = take(Client{server.url(), patient()}.mutex("a", lasting()));
-    const Mutex wanted = Client{server.url(), patient()}.mutex("a");
-    EXPECT_FALSE(is_free(wanted));
+void evict_briefly(const Server& server) {
     server.command({"CONFIG", "SET", "maxmemory", "1"});
     wait_for("the eviction", [&] { return server.info("evicted_keys") != "0"; });
     server.command({"CONFIG", "SET", "maxmemory", "100mb"});
+}
+
+// The server has room again at once, so only its count of evictions shows what has happened.
+TEST(BriefEviction, IsSeenByTheVeryNextAcquire) {
+    const Server server{{{"maxmemory 100mb", "maxmemory-policy volatile-lru"}}};
+    const Lease lease = take(Client{server.url(), patient()}.mutex("a", lasting()));
+    const Mutex wanted = Client{server.url(), patient()}.mutex("a");
+    EXPECT_FALSE(is_free(wanted));
+    // The counter moves past the holder's last confirmation.
+    take(Client{server.url(), patient()}.mutex("unrelated"));
+    evict_briefly(server);
+    EXPECT_TRUE(fails_with(Errc::unavailable, "allow_eviction", [&] { is_free(wanted); }));
     EXPECT_TRUE(
         eventually([&] { return error_of([&] { EXPECT_FALSE(is_free(wanted)); }) == Errc{}; }));
     EXPECT_TRUE(lease.held());
+}
+
+TEST(BriefEviction, DoesNotUndoAForcedRelease) {
+    const Server server{{{"maxmemory 100mb", "maxmemory-policy volatile-ttl"}}};
+    const Leash leash;
+    const Client operator_client{server.url(), patient()};
+    const Lease lease = take(Client{server.url(), leash.on(patient())}.mutex("a", lasting()));
+    leash.pull();
+    server.kill_connections();
+    ASSERT_TRUE(operator_client.force_release("a"));
+    server.command({"SET", "cached", "x", "EX", "600"});
+    evict_briefly(server);
+    leash.let_go();
+    EXPECT_TRUE(eventually([&] { return !lease.held(); }));
 }
 
 }  // namespace

@@ -39,6 +39,24 @@ INSTANTIATE_TEST_SUITE_P(, JobRestart,
                          testing::Values(Setting{Topology::single}, Setting{Topology::quorum}),
                          setting_name);
 
+TEST(JobRelease, ThatRedisDoesNotConfirmIsRetriedAndThenWarnedOf) {
+    Server server;
+    Proxy proxy{server.port()};
+    const Events events;
+    ClientOptions options;
+    options.outage_timeout = 300ms;
+    const OnceFor job =
+        Client{proxy.url(), events.watching(options)}.once_for("a", 1h, OnCrash::retry);
+    const auto cut_off = [&](const Lease&) {
+        proxy.refuse();
+        proxy.cut();
+    };
+    EXPECT_EQ(job.run(patience, cut_off), JobOutcome::ran);
+    EXPECT_TRUE(mentions(events.await(EventType::warning, "a").message, "not recorded"));
+    proxy.heal();
+    EXPECT_EQ(job.run(patience, no_work), JobOutcome::done);
+}
+
 TEST(JobRelease, IsConfirmedOnlyOnceMinReplicasHaveItsMark) {
     const auto redis = Deployment::start(Topology::sentinel);
     ClientOptions options = Deployment::client_options();

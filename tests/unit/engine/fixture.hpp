@@ -23,8 +23,6 @@ using test::FakeRuntime;
 using test::FakeStream;
 using test::number;
 
-
-
 inline const std::string busy = array({number(0), number(-1), number(-1), number(0)});
 inline const std::string yes = number(1);
 inline const std::string no = number(0);
@@ -102,7 +100,8 @@ protected:
 
     /// The call starts, but the engine settles only at the next `run`.
     Call& ask(const LockSpec& spec = mutex_spec({}), Duration wait = Duration::max(),
-              std::initializer_list<const char*> names = {"a"}, const Predecessors* from = nullptr) {
+              std::initializer_list<const char*> names = {"a"},
+              const Predecessors* from = nullptr) {
         Specs& specs = specs_.emplace_back();
         for (const char* name : names) specs.push_back(named(spec, "", name));
         calls_.emplace_back(engine, specs, Patience{wait}, from).start();
@@ -213,11 +212,11 @@ protected:
     FakeRuntime runtime;
     Deployment deployment;
     std::vector<Event> events;
-    Engine engine{
-        deployment,
-        {"me", "1@host"},
-        std::make_shared<LeaseCommons>(std::make_shared<Notifier>([this](const Event& event) { events.push_back(event); },
-                                   [](const JobPtr& job) { job->run(); }))};
+    Engine engine{deployment,
+                  {"me", "1@host"},
+                  std::make_shared<LeaseCommons>(std::make_shared<Notifier>(
+                      [this](const Event& event) { events.push_back(event); },
+                      [](const JobPtr& job) { job->run(); }))};
     const std::shared_ptr<Pool> pool = std::make_shared<Pool>(PoolOptions{2, 3s, 8s});
     std::deque<Sent> sent;
     std::set<std::string> channels;

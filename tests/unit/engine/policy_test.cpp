@@ -27,14 +27,16 @@ TEST(Policy, NextAfter) {
         {"own release", [](Refusal&) {}, true, 0, Next::await_release},
         {"outage", [](Refusal& r) { r.outage = true; }, true, 0, Next::report},
         {"cut", [](Refusal& r) { r.outage = r.cut = true; }, false, 4, Next::report},
-        {"cut again", [](Refusal& r) { r.outage = r.cut = true, r.setbacks = 1; }, false, 1, Next::report},
+        {"cut again", [](Refusal& r) { r.outage = r.cut = true, r.setbacks = 1; }, false, 1,
+         Next::report},
         {"other seat", [](Refusal& r) { r.other_seat = true; }, false, 12, Next::report},
         {"unsettled", [](Refusal& r) { r.unsettled = true; }, false, 0, Next::pause},
     };
     for (const Row& row : table) {
         Refusal last;
         row.change(last);
-        for (unsigned i = 0; i < row.asks; ++i) EXPECT_EQ(next_after(last, row.overtook_release), Next::ask) << row.name;
+        for (unsigned i = 0; i < row.asks; ++i)
+            EXPECT_EQ(next_after(last, row.overtook_release), Next::ask) << row.name;
         EXPECT_EQ(next_after(last, row.overtook_release), row.then) << row.name;
     }
 }
@@ -89,7 +91,8 @@ TEST(Policy, GivesUp) {
     const Patience endless{Duration::max(), false, noon};
     const Failure outage{Errc::unavailable};
     const Failure grace = Failure::caused_by(Cause::grace, Errc::unavailable, "");
-    // The caller, the failure, since when it has lasted, and whether that ends the wait 10 s after noon.
+    // The caller, the failure, since when it has lasted, and whether that ends the wait 10 s after
+    // noon.
     const std::vector<std::tuple<Patience, Failure, Time, bool>> table{
         {endless, outage, noon, true},
         {endless, outage, noon + 1ns, false},

@@ -6,7 +6,8 @@ namespace {
 class TakeoverTest : public EngineTest {
 protected:
     Call& succeed(std::optional<Millis> takes_back = 1h) {
-        return ask(mutex_spec({}), Duration::max(), {"a"}, &kept_predecessors.emplace_back(Predecessors{{"giver", {}, takes_back}}));
+        return ask(mutex_spec({}), Duration::max(), {"a"},
+                   &kept_predecessors.emplace_back(Predecessors{{"giver", {}, takes_back}}));
     }
 };
 

@@ -143,7 +143,8 @@ private:
         const LockSpec spec = choose_spec();
         Specs& specs = specs_.emplace_back(Specs{named(spec, "lock:", "a")});
         if (spec.part) specs.push_back(named(spec, "lock:", "b"));
-        calls_.emplace_back(engine_, specs, Patience{input_.one_of<Duration>({0s, 2s, 2s})}).start();
+        calls_.emplace_back(engine_, specs, Patience{input_.one_of<Duration>({0s, 2s, 2s})})
+            .start();
     }
 
     void use(Call& call) {

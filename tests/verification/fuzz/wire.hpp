@@ -24,7 +24,7 @@ inline std::string array(std::initializer_list<std::string> items) {
 inline std::string life_report(const std::string& id, std::int64_t grace_ms = 0) {
     return array({number(1), bulk(id), bulk("mark"), number(grace_ms), number(1), bulk(""),
                   bulk("0"), number(0), bulk(""), number(0), number(0), number(0), number(0),
-                  number(0)});
+                  number(0), number(-1), number(0)});
 }
 
 inline std::string slot_map(std::int64_t first, std::int64_t last, const std::string& host) {
