@@ -106,7 +106,8 @@ TEST_F(QuorumBacklog, ReleasesThatOnlyLeaveAQueueDoNotPileUpOnIt) {
                   {"me", "1@host"},
                   std::make_shared<LeaseCommons>(std::make_shared<Notifier>(nullptr, [](auto) {}))};
     run_for(2s, 500, 50);
-    const auto record = std::make_shared<OwnerRecord>(engine, named(mutex_spec({}), "", "a"));
+    const auto record =
+        std::make_shared<OwnerRecord>(engine.session, named(mutex_spec({}), "", "a"));
     record->rename(false, {});
     record->note_place("waiter");
     record->release(false, runtime.now() + 1s, nullptr);
