@@ -40,6 +40,17 @@ if(TARGET redlock::c)
     redlock_test_example(from_c 1 "locked with token [1-9].*stayed busy.*held to the end")
 endif()
 
+if(TARGET redlock_python)
+    add_custom_target(example_from_python DEPENDS redlock_python)
+    if(REDLOCK_BUILD_TESTS)
+        add_test(NAME Example.from_python COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with-servers 1
+            ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/from_python.py)
+        set_tests_properties(Example.from_python PROPERTIES
+            LABELS examples TIMEOUT 120 PASS_REGULAR_EXPRESSION "^15 sold, 5 refused\n$"
+            ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+    endif()
+endif()
+
 if(cxx_std_20 IN_LIST CMAKE_CXX_COMPILE_FEATURES)
     redlock_add_example(coroutine)
     target_compile_features(example_coroutine PRIVATE cxx_std_20)

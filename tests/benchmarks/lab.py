@@ -32,7 +32,7 @@ PEERS = {
     "redis-semaphore": ["node", str(HERE / "peer.js")],
 }
 WAITS = ["queue", "backoff", "retry"]
-OWN_LOCKS = [*WAITS, "no-wait"]
+OWN_LOCKS = [*WAITS, "no-wait", "redlockpp"]
 
 
 def finish(processes: Sequence[Process], line: str = "") -> list[dict[str, float]]:
@@ -199,6 +199,8 @@ class Lab:
     def contend(self, lock: str, load: Load, seconds: float) -> Run:
         """Runs one lock on a new server. Raises if two holders overlapped."""
         command = PEERS.get(lock) or self.workload("contend", wrap=lock in OWN_LOCKS)
+        if lock == "redlockpp":
+            command = ["env", f"PYTHONPATH={self.programs.parents[1]}/python", *PEERS["redis-py"]]
         # The statistics count what scripts call too, and the library sends no SET of its own.
         sent = ["eval", "evalsha", "ping", "subscribe"] + ([] if lock in OWN_LOCKS else ["set"])
         with ExitStack() as stack:

@@ -1,14 +1,52 @@
-"""The `contend` workload on redis-py's Lock. See workload.hpp for how a workload talks."""
+"""The `contend` workload on redis-py's Lock or on redlockpp. See workload.hpp for how it talks."""
 
 import json
 import mmap
 import sys
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import redis
+
+# Waits so long for the lock, and works under it. Gives the time of the grant, if there was one.
+Turn = Callable[[float, Callable[[], None]], float | None]
+
+
+def on_redis_py(port: int) -> Turn:
+    client = redis.Redis("127.0.0.1", port, single_connection_client=True)
+    lock = client.lock("lock:hot", timeout=30, sleep=0.001)
+
+    def turn(wait: float, work: Callable[[], None]) -> float | None:
+        if not lock.acquire(blocking_timeout=wait):
+            return None
+        granted = time.monotonic()
+        work()
+        lock.release()
+        return granted
+
+    return turn
+
+
+def on_redlockpp(port: int) -> Turn:
+    import redlockpp  # The rows without it need no build of it.
+
+    client = redlockpp.Client(f"127.0.0.1:{port}")
+    with client.mutex("warm-up"):
+        pass
+
+    def turn(wait: float, work: Callable[[], None]) -> float | None:
+        try:
+            with client.mutex("hot", timeout=wait):
+                granted = time.monotonic()
+                work()
+        except redlockpp.LockBusy:
+            return None
+        return granted
+
+    return turn
 
 
 def main() -> None:
@@ -20,29 +58,27 @@ def main() -> None:
     started = threading.Event()
     end = 0.0
 
-    def take_turns(client: "redis.Redis[bytes]") -> tuple[int, float]:
-        lock = client.lock("lock:hot", timeout=30, sleep=0.001)
+    def work() -> None:
+        count = ledger[0]
+        if section:
+            time.sleep(section)
+        ledger[0] = count + 1
+
+    def take_turns(turn: Turn) -> tuple[int, float]:
         acquisitions, longest_wait = 0, 0.0
         started.wait()
         while acquisitions < turns and (asked := time.monotonic()) < end:
-            won = lock.acquire(blocking_timeout=end - asked)
-            longest_wait = max(longest_wait, time.monotonic() - asked)
+            won = turn(end - asked, work)
+            longest_wait = max(longest_wait, (won or time.monotonic()) - asked)
             if not won:
                 break
-            count = ledger[0]
-            if section:
-                time.sleep(section)
-            ledger[0] = count + 1
-            lock.release()
             acquisitions += 1
         return acquisitions, longest_wait
 
-    clients = [
-        redis.Redis("127.0.0.1", int(settings["port"]), single_connection_client=True)
-        for _ in range(threads)
-    ]
+    connect = on_redlockpp if settings["lock"] == "redlockpp" else on_redis_py
+    locks = [connect(int(settings["port"])) for _ in range(threads)]
     with ThreadPoolExecutor(threads) as pool:
-        results = pool.map(take_turns, clients)
+        results = pool.map(take_turns, locks)
         print("ready", flush=True)
         sys.stdin.readline()
         cpu_before = time.process_time()

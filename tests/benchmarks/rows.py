@@ -186,6 +186,29 @@ def section_remote(lab: Lab) -> Figures:
     yield from section_at(lab, 2000, [], 1)
 
 
+def python(lab: Lab) -> Figures:
+    """the Python package beside redis-py's Lock: a free lock, and 8 processes on one name"""
+    locks, seconds = ["redis-py", "redlockpp"], 0.3 if lab.quick else 1.5
+    for work, load in [
+        ("Python, 1 thread, free lock", Load()),
+        ("Python, 8 processes, one name, 1 ms section", Load(8, section_us=1000)),
+    ]:
+        runs = interleave(lab, locks, load, 5, seconds)
+        ours, theirs = runs["redlockpp"], runs["redis-py"]
+        alone = load.processes == 1
+        target = at_least(1) if alone else None
+        yield Figure(work, "speed over redis-py", speed(ours, theirs), "x", target)
+        if not alone:
+            waits = ratios(ours, theirs, lambda run: run.longest_wait)
+            yield Figure(work, "longest wait, over redis-py", waits, "x", at_most(0.1))
+        for lock, own in runs.items():
+            if alone:
+                rate = [run.acquisitions / seconds for run in own]
+                yield Figure(work, f"{lock}: acquisitions", rate, "/s")
+            else:
+                yield Figure(work, f"{lock}: longest wait", longest_ms(own), "ms")
+
+
 def crowd_of(waiters: int) -> Load:
     return Load(processes=10, threads=waiters // 10, section_us=1000, turns=1)
 
@@ -349,5 +372,6 @@ ROWS: dict[str, Callable[[Lab], Figures]] = {
     for row in [
         *[free, free_remote, names, hot, section, section_remote, crowd, pool, reentry, quorum],
         *[leases, scale, flood, backlog, backlog_quorum, permits, straggler, event_loop, header],
+        python,
     ]
 }
