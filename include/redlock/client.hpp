@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <redlock/detail/export.hpp>
+#include <redlock/election.hpp>
 #include <redlock/inspection.hpp>
 #include <redlock/mutex.hpp>
 #include <redlock/once_per_period.hpp>
@@ -76,6 +77,9 @@ public:
                                    OnCrash on_crash = OnCrash::skip,
                                    const LockOptions& options = LockOptions()) const;
     [[nodiscard]] LockPool pool(const PoolOptions& options = PoolOptions()) const;
+    /// Followers can read the leader's `LockOptions::note`.
+    [[nodiscard]] Election election(std::string_view name,
+                                    const LockOptions& options = LockOptions()) const;
 
     /// Connects, and throws the reason if too few servers answer or any is set up wrongly.
     void ping() const;

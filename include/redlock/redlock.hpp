@@ -4,6 +4,7 @@
 
 #include <redlock/async.hpp>
 #include <redlock/client.hpp>
+#include <redlock/election.hpp>
 #include <redlock/error.hpp>
 #include <redlock/event.hpp>
 #include <redlock/inspection.hpp>
