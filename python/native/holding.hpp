@@ -46,6 +46,13 @@ private:
     const Abandon abandon_;
 };
 
+/// A term that is lent to Python. It ends when `ending` is set or destroyed.
+struct Office {
+    using Ended = Callback<std::error_code>;
+    Term term;
+    std::promise<Ended> ending;
+};
+
 /// An asynchronous call of the library, which both threads and tasks wait for.
 class Pending {
 public:
@@ -54,7 +61,8 @@ public:
         std::promise<Outcome> promise;
         outcome_ = promise.get_future();
         return [address, promise = std::move(promise)](auto outcome) mutable {
-            promise.set_value(std::move(outcome));
+            // The promise goes at once, or it would keep an outcome that nobody wants.
+            std::exchange(promise, {}).set_value(std::move(outcome));
             if (address != 0) post->wakeups.post({address});
         };
     }
@@ -82,10 +90,13 @@ public:
     Abandon abandon;
 
 private:
-    using Outcome = std::variant<AcquireResult, ReleaseStatus, std::error_code>;
+    using Outcome =
+        std::variant<AcquireResult, ReleaseStatus, std::error_code, Office, std::exception_ptr>;
 
     py::object open(AcquireResult result) const { return Hold::of(result.get(), abandon); }
     static py::object open(ReleaseStatus status) { return py::cast(status != ReleaseStatus::lost); }
+    static py::object open(Office office) { return py::cast(std::move(office)); }
+    static py::object open(const std::exception_ptr& error) { std::rethrow_exception(error); }
     static py::object open(std::error_code error) {
         if (!error) return py::none{};
         throw Error{static_cast<Errc>(error.value()), "cannot extend: " + error.message()};

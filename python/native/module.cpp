@@ -1,6 +1,6 @@
 // redlockpp._native: the C++ API in the shape that the Python package builds on.
 
-#include "holding.hpp"
+#include "election.hpp"
 
 namespace redlock::python {
 namespace {
@@ -86,6 +86,20 @@ void bind_holding(py::module_& module) {
         });
 }
 
+void bind_election(py::module_& module) {
+    py::class_<Term>(module, "Term").def("lease", &Term::lease).def("wait_for", wait_in_term);
+    py::class_<Office>(module, "Office")
+        .def("term", [](const Office& office) { return office.term; })
+        .def("start_leaving", start_leaving);
+    py::class_<Election>(module, "Election")
+        .def("start_campaign", start_campaign)
+        .def("resign", &Election::resign)
+        .def("leader", [](const Election& election) {
+            const auto leader = without_gil([&] { return election.leader(); });
+            return leader ? to_python(*leader) : py::none{};
+        });
+}
+
 void bind_locks(py::class_<Client>& client) {
     using Name = const std::string&;
     using Options = const py::dict&;
@@ -109,6 +123,8 @@ void bind_locks(py::class_<Client>& client) {
                  return Source{
                      self.semaphore(name, permits, read_options(options)).weighted(weight)};
              })
+        .def("election", [](const Client& self, Name name,
+                            Options options) { return self.election(name, read_options(options)); })
         .def("once_per_period",
              [](const Client& self, Name name, py::handle period, int on_crash, Options options) {
                  return Source::of_job(self.once_per_period(name, milliseconds_of(period, "period"),
@@ -165,5 +181,6 @@ PYBIND11_MODULE(_native, module) {
     });
     bind_post(module);
     bind_holding(module);
+    bind_election(module);
     bind_client(module);
 }

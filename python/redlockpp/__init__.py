@@ -6,6 +6,7 @@ with redlockpp.Client(url).mutex("sku:42") as lease:
 
 from . import _native
 from ._client import Client
+from ._election import Election, Term
 from ._errors import (
     AuthError,
     Cancelled,
@@ -45,6 +46,7 @@ __all__ = [
     "Client",
     "ClientOptions",
     "Conflict",
+    "Election",
     "Error",
     "Finding",
     "Forked",
@@ -68,6 +70,7 @@ __all__ = [
     "ServerError",
     "Severity",
     "SharedMutex",
+    "Term",
     "TlsError",
     "Unavailable",
     "Wait",

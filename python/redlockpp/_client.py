@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NoReturn
 
 from . import _native, _post
+from ._election import Election
 from ._jobs import Job
 from ._locks import Lock, RecursiveMutex, Reentries, Semaphore, SharedMutex
 from ._types import (
@@ -131,6 +132,10 @@ class Client:
             encoded(name), memory, _crash_rule(on_crash), options
         )
         return Job(source, name, lambda: self.inspect(name))
+
+    def election(self, name: str, **options: Unpack[LockOptions]) -> Election:
+        """Followers can read the leader's `note`."""
+        return Election(lambda: self._native.election(encoded(name), options))
 
     def close(self) -> None:
         """Ends every wait with `Cancelled`, and refuses new ones. Held locks stay held."""

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import inspect
 from collections.abc import Awaitable, Callable
 from functools import partial
 
 from . import _native, _post
 from ._lease import Lease
 from ._locks import lost
-from ._types import JobOutcome, LockInfo, Time
+from ._types import JobOutcome, LockInfo, Time, refuse_coroutine
 
 # An endless wait would go on past a finished run, until that is forgotten.
 _LONGEST_WAIT = 50 * 365 * 86400.0
@@ -39,10 +38,7 @@ class Job:
         try:
             lease = Lease(hold)
             lease.check()
-            result = work(lease)
-            if inspect.iscoroutine(result):
-                result.close()
-                raise TypeError("the function is async; give it to async_run")
+            refuse_coroutine(work(lease))
         except BaseException:
             hold.abandon()
             raise

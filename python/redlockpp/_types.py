@@ -1,5 +1,6 @@
 """Options and reports, as in the C++ API. Times that come back are in seconds."""
 
+import inspect
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum
@@ -21,6 +22,13 @@ def count(number: int, what: str) -> int:
     if not isinstance(number, int) or not 0 <= number < 2**31:
         raise InvalidArgument(f"{what} cannot be {number!r}")
     return number
+
+
+def refuse_coroutine(result: object) -> None:
+    """Work that was never awaited must not count as done."""
+    if inspect.iscoroutine(result):
+        result.close()
+        raise TypeError("the function is async; give it to async_run")
 
 
 class Wait(Enum):
