@@ -16,6 +16,15 @@ groups:
           summary: 'On average, over 5 callers on {{ $labels.instance }} wait for "{{ $labels.group }}" locks'
           description: Run `redlock list` to find the contended names. Hold them for less time, or split them.
 
+      - alert: RedisLockStuck
+        expr: time() - (redis_lock_oldest_wait_timestamp_seconds > 0) > 60
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.instance }} has waited for a "{{ $labels.group }}" lock for over two minutes'
+          description: Run `redlock deadlocks`, and then `redlock list` to find the holder.
+
       - alert: RedisLockLeak
         expr: redis_lock:oldest_hold_age:seconds > 3600
         for: 10m
@@ -36,8 +45,17 @@ groups:
           summary: '{{ $labels.instance }} lost a "{{ $labels.group }}" lock while it was working'
           description: Two holders may have overlapped. Check the data, then run `redlock doctor`.
 
+      - alert: RedisLockUnavailable
+        expr: avg without (server) (redis_lock_server_up) <= 0.5
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $labels.instance }} can use too few lock servers to take a lock'
+          description: Locking has stopped, and held leases run out. Run `redlock doctor`.
+
       - alert: RedisLockQuorumDegraded
-        expr: redis_lock_server_up == 0
+        expr: redis_lock_server_up == 0 and ignoring (server) avg without (server) (redis_lock_server_up) > 0.5
         for: 1m
         labels:
           severity: warning

@@ -11,6 +11,7 @@ redlock_embed_lua(memory memory "")
 redlock_write_scripts(${CMAKE_CURRENT_BINARY_DIR}/locks/scripts.hpp)
 redlock_embed_lua(clock clock "")
 redlock_embed_lua(life life "")
+redlock_embed_lua(publish_token publish_token "")
 redlock_write_scripts(${CMAKE_CURRENT_BINARY_DIR}/deployment/scripts.hpp)
 
 file(GLOB sources CONFIGURE_DEPENDS

@@ -97,6 +97,10 @@ public:
     /// The locks whose names match a Redis glob pattern, in byte order. It walks the keys with
     /// SCAN, so its time grows with the database.
     [[nodiscard]] std::vector<LockInfo> list(std::string_view pattern = "*") const;
+    /// The cycles of waiting among processes. It scans as `list` does, and if it finds one, looks
+    /// again 3 s later to see that nothing has moved. It knows processes, not threads, and only
+    /// waiters that have a place in a queue.
+    [[nodiscard]] std::vector<Deadlock> deadlocks() const;
     /// Removes every hold of a name and wakes the next waiter; false if there was none. The old
     /// holder learns of it within 2 s, and works on until then. Any short string
     /// at the key counts as a lock; data that cannot be one throws `conflict`.

@@ -23,6 +23,9 @@ enum class Errc {
     forked,                ///< The client was used before `fork()`; make a new one.
 };
 
+/// Every public enum has a `to_string`, which gives the enumerator's name.
+[[nodiscard]] REDLOCK_API std::string to_string(Errc code);
+
 REDLOCK_API const std::error_category& error_category() noexcept;
 
 inline std::error_code make_error_code(Errc code) noexcept {

@@ -6,6 +6,8 @@
 #include <string>
 #include <system_error>
 
+#include <redlock/detail/export.hpp>
+
 namespace redlock {
 
 /// How a hold ended.
@@ -31,6 +33,7 @@ enum class EventType {
     server_down,     ///< `server` cannot be used, because of `error`.
     warning,         ///< `server` is set up in a risky way, or a check of it was denied.
     callback_threw,  ///< A callback threw; `message` has its text.
+    still_waiting,   ///< Every 10 s of a wait, but for a job or an election; it has had `elapsed`.
 };
 
 /// Something that happened in a `Client`. Fields that do not apply are empty or zero.
@@ -45,8 +48,14 @@ struct Event {
     std::error_code error{};
     std::string server{};  ///< `host:port` or a path; for up and down, as the URL has it.
     ///< With `lost`, it is set if the master was cut off, and another may soon grant the lock.
-    std::string message{};  ///< For people. Its wording may change.
+    std::string message{};                         ///< For people. Its wording may change.
+    std::chrono::system_clock::time_point time{};  ///< When it happened, by this host's clock.
 };
+
+[[nodiscard]] REDLOCK_API std::string to_string(ReleaseStatus status);
+[[nodiscard]] REDLOCK_API std::string to_string(EventType type);
+/// One line for a log, without the time or a line end. Its wording may change.
+[[nodiscard]] REDLOCK_API std::string to_string(const Event& event);
 
 /// Runs on the client's callback thread, one event at a time and in order. Keep it short: while it
 /// is 100,000 events behind, new requests and renewals go unreported. What it throws is dropped.

@@ -25,6 +25,8 @@ enum class LockKind {
     once_for,
 };
 
+[[nodiscard]] REDLOCK_API std::string to_string(LockKind kind);
+
 /// How this process appears among holders and waiters: `pid@host/tag`, such as
 /// "4121@web-1/9c41e07b". The tag is random, since containers can share a pid and a host name. All
 /// clients of a process have this label, and a forked child has its own. Thread-safe.
@@ -47,6 +49,21 @@ struct HolderInfo {
     std::string note{};
     /// How many of a semaphore's permits it has.
     std::size_t weight = 1;
+    /// Its fencing token, or 0 until the holder has published that: at once if it has a note or
+    /// leads an election, and otherwise within a second, for up to 1,000 holds of a client.
+    std::uint64_t token = 0;
+    /// The holder's `ClientOptions::label`.
+    std::string service{};
+};
+
+/// One place in a lock's queue.
+struct WaiterInfo {
+    /// The waiter's `process_label()`.
+    std::string label{};
+    /// The waiter's `ClientOptions::label`.
+    std::string service{};
+    /// Since it took this place.
+    std::chrono::milliseconds age{0};
 };
 
 struct REDLOCK_CONTAINER_ABI LockInfo {
@@ -62,9 +79,28 @@ struct REDLOCK_CONTAINER_ABI LockInfo {
     std::optional<std::chrono::milliseconds> done_for{};
     /// The server's clock, by which periods count. On a quorum, a time that a majority has reached.
     std::chrono::system_clock::time_point server_time{};
+    /// The places of `waiters`, with all that is known of each.
+    std::vector<WaiterInfo> queue{};
+};
+
+/// Processes that wait for each other in a circle.
+struct REDLOCK_CONTAINER_ABI Deadlock {
+    /// One process, which holds a lock and waits for that of the next step.
+    struct Step {
+        HolderInfo holder{};
+        std::string holds{};
+        std::string waits_for{};
+        std::chrono::milliseconds waited{0};
+    };
+
+    /// The first has the youngest hold. `force_release_holder(holds, holder.label)` of any one
+    /// breaks the circle.
+    std::vector<Step> steps{};
 };
 
 enum class Severity { ok, warning, error };
+
+[[nodiscard]] REDLOCK_API std::string to_string(Severity severity);
 
 /// The result of one check of `Client::diagnose()`.
 struct REDLOCK_CONTAINER_ABI Finding {

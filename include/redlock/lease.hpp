@@ -29,10 +29,15 @@ enum class Delivery {
     at_once,
 };
 
+[[nodiscard]] REDLOCK_API std::string to_string(Delivery delivery);
+
 /// Watches a lease without owning it. Copyable, thread-safe, free of I/O, and safe to use after
 /// the release. A default-constructed view is not held.
 class REDLOCK_API LeaseView {
 public:
+    /// The lock's name; the first, in byte order, of a `MultiMutex`. Empty if nothing was acquired.
+    [[nodiscard]] std::string name() const;
+
     /// The fencing token: below 2^53, and above that of every earlier exclusive grant of the
     /// name. It stays readable after a loss or release. Zero if nothing was acquired.
     [[nodiscard]] std::uint64_t token() const noexcept;
@@ -81,6 +86,7 @@ public:
     Lease& operator=(Lease&& other) noexcept;
     ~Lease() { let_go(); }
 
+    [[nodiscard]] std::string name() const { return view_.name(); }
     [[nodiscard]] std::uint64_t token() const noexcept { return view_.token(); }
     [[nodiscard]] bool held() const noexcept { return view_.held(); }
     void check() const { view_.check(); }

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include <redlock/async.hpp>
@@ -37,6 +38,9 @@ struct Handle {
 /// Gives leases. Two leases exclude each other even on one thread.
 class REDLOCK_API Acquirable {
 public:
+    /// The lock's name; the first, in byte order, of a `MultiMutex`.
+    [[nodiscard]] std::string name() const;
+
     [[nodiscard]] Lease acquire() const { return try_acquire_for(detail::no_timeout); }
     [[nodiscard]] Lease try_acquire() const { return try_acquire_for(std::chrono::seconds{0}); }
     [[nodiscard]] Lease try_acquire_for(Timeout wait) const;
@@ -72,6 +76,9 @@ private:
 /// `invalid_argument`. A thread that ends while holding leaves the lock to expire.
 class REDLOCK_API Lockable {
 public:
+    /// The lock's name; the first, in byte order, of a `MultiMutex`.
+    [[nodiscard]] std::string name() const;
+
     void lock() & { static_cast<void>(try_lock_for(detail::no_timeout)); }
     [[nodiscard]] bool try_lock() & { return try_lock_for(std::chrono::seconds{0}); }
     [[nodiscard]] bool try_lock_for(Timeout wait) &;

@@ -6,6 +6,10 @@ namespace redlock {
 
 /// One holder at a time, among all the clients of a deployment.
 class Mutex : public Lockable, public Acquirable {
+public:
+    using Acquirable::name;
+
+private:
     friend struct detail::Access;
     explicit Mutex(const detail::Handle& handle) : Lockable{handle}, Acquirable{handle} {}
 };
@@ -20,6 +24,10 @@ class RecursiveMutex : public Lockable {
 /// The mutexes of several names, all or none, under one lease and one token. Every client takes
 /// names in the same order, so overlapping sets cannot deadlock.
 class MultiMutex : public Lockable, public Acquirable {
+public:
+    using Acquirable::name;
+
+private:
     friend struct detail::Access;
     explicit MultiMutex(const detail::Handle& handle) : Lockable{handle}, Acquirable{handle} {}
 };

@@ -19,6 +19,9 @@ enum class JobOutcome {
     running,  ///< Another is still at it.
 };
 
+[[nodiscard]] REDLOCK_API std::string to_string(OnCrash on_crash);
+[[nodiscard]] REDLOCK_API std::string to_string(JobOutcome outcome);
+
 namespace detail {
 
 /// What both kinds of job can do.

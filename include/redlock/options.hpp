@@ -19,6 +19,8 @@ enum class Wait {
     retry,    ///< Ask again every `retry_delay`.
 };
 
+[[nodiscard]] REDLOCK_API std::string to_string(Wait wait);
+
 struct LockOptions {
     /// How long the lock outlives a holder that crashed. From 10 ms to 30 days.
     std::chrono::milliseconds lease{30'000};
@@ -116,6 +118,9 @@ struct ClientOptions {
     std::chrono::milliseconds grace{5'000};
     /// Take locks even from a server that is nearly full and evicts keys, which may be held locks.
     bool allow_eviction = false;
+    /// Names the service, such as "checkout": with each of its holders and waiters, and in Redis's
+    /// `CLIENT LIST`. Up to 64 ASCII letters, digits and punctuation marks.
+    std::string label{};
 };
 
 }  // namespace redlock

@@ -14,6 +14,8 @@ namespace redlock {
 /// gets `deadlock` when it locks it again. `lease()` gives the thread's hold of either kind.
 class REDLOCK_API SharedMutex : public Lockable, public Acquirable {
 public:
+    using Acquirable::name;
+
     void lock_shared() & { readers_.lock(); }
     [[nodiscard]] bool try_lock_shared() & { return readers_.try_lock(); }
     [[nodiscard]] bool try_lock_shared_for(Timeout wait) & { return readers_.try_lock_for(wait); }

@@ -15,6 +15,8 @@ namespace redlock {
 /// must use the same number of stripes.
 class REDLOCK_API StripedMutex {
 public:
+    /// Without the number of a stripe.
+    [[nodiscard]] std::string name() const;
     /// The 64-bit FNV-1a hash of the key's bytes, modulo `stripes()`.
     [[nodiscard]] std::size_t stripe_of(std::string_view key) const noexcept;
     [[nodiscard]] std::size_t stripes() const noexcept { return stripes_; }

@@ -80,6 +80,7 @@ inline Level level_of(const Event& event) {
         case EventType::renewal_failed:
         case EventType::server_down:
         case EventType::warning: return Level::warning;
+        case EventType::still_waiting:
         case EventType::server_up: return Level::info;
         default: return Level::debug;
     }

@@ -162,6 +162,7 @@ public:
         check_retries();
         check_permits();
         take_operands(std::move(tail));
+        result_.urls_from_options = !result_.urls.empty();
         if (result_.urls.empty()) result_.urls = urls_from_environment();
         take_prefix();
         result_.run.outer_runs = words_from_environment("REDLOCK_HOLDERS");
@@ -316,6 +317,11 @@ private:
     void add_inspection() {
         CLI::App& list = add_action(Action::list, "list", "List the locks in use");
         add_operand(list, "PATTERN", "A Redis glob, such as 'job:*' (default: all)");
+        add(list, "--holder", "LABEL", "Only the locks of this process or service",
+            [this](const std::string& text) {
+                result_.holder = unwrapped(text);
+                if (result_.holder->empty()) refuse("--holder is blank");
+            });
         CLI::App& show = add_action(Action::show, "show", "Show a lock's holders and waiters");
         add_operand(show, "NAME", "The lock");
         CLI::App& watch =
@@ -329,7 +335,9 @@ private:
             [this](const std::string& text) { result_.holder = to_holder(text); });
         CLI::App& doctor =
             add_action(Action::doctor, "doctor", "Check that the servers are fit to keep locks");
-        for (CLI::App* command : {&list, &show, &watch, &doctor}) {
+        CLI::App& deadlocks =
+            add_action(Action::deadlocks, "deadlocks", "Find processes that wait for each other");
+        for (CLI::App* command : {&list, &show, &watch, &doctor, &deadlocks}) {
             add_flag(*command, "--json", result_.json, "Print JSON");
         }
     }
@@ -374,7 +382,9 @@ private:
             refuse("unknown option " + word.substr(0, end) + see_help);
         }
         if (result_.action == Action::print_text) {
-            refuse("name one of run, list, show, watch, release and doctor; see redlock --help");
+            refuse(
+                "name one of run, list, show, watch, release, doctor and deadlocks; see redlock "
+                "--help");
         }
         if (!extras.empty()) refuse("too many arguments" + see_help);
     }
@@ -404,7 +414,8 @@ private:
         const Action action = result_.action;
         const bool running = action == Action::run;
         const bool names_lock = running ? tail.size() > 1 && tail[1] == "--" : !tail.empty();
-        if (!operand_ && names_lock && action != Action::doctor) {
+        const bool takes_operand = action != Action::doctor && action != Action::deadlocks;
+        if (!operand_ && names_lock && takes_operand) {
             operand_ = tail.front();
             tail.erase(tail.begin(), tail.begin() + (running ? 2 : 1));
         }
@@ -412,7 +423,7 @@ private:
             refuse("run needs a lock and a command: redlock run NAME -- COMMAND...");
         }
         if (!running && !tail.empty()) refuse("too many arguments; see redlock --help");
-        if (!operand_ && action != Action::list && action != Action::doctor) {
+        if (!operand_ && action != Action::list && takes_operand) {
             refuse("the lock's NAME is missing");
         }
         if (operand_ && is_misplaced_url(*operand_, action)) {

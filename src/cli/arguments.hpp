@@ -10,7 +10,7 @@
 
 namespace redlock::cli {
 
-enum class Action { print_text, run, list, show, watch, release, doctor };
+enum class Action { print_text, run, list, show, watch, release, doctor, deadlocks };
 
 struct RunOptions {
     std::vector<std::string> command;
@@ -37,10 +37,12 @@ struct Arguments {
     Action action = Action::print_text;
     std::string text;  ///< The help, the version, the man page or completions.
     std::vector<std::string> urls;
+    bool urls_from_options = false;
     ClientOptions client;
     std::string name;
     std::string pattern = "*";
-    std::optional<std::string> holder;  ///< The one process that `release` is for.
+    /// The one process that `release` is for, or the process or service that `list` is for.
+    std::optional<std::string> holder;
     bool json = false;
     RunOptions run;
 

@@ -68,14 +68,38 @@ int doctor(const Arguments& arguments) {
     return printed == status::ok && unfit ? status::negative : printed;
 }
 
+int list(const Arguments& arguments) {
+    std::vector<LockInfo> locks = arguments.make_client().list(arguments.pattern);
+    if (!arguments.holder) return print(locks, arguments);
+    const auto is_wanted = [&wanted = *arguments.holder](const HolderInfo& holder) {
+        return holder.service == wanted || lower(holder.label) == lower(wanted);
+    };
+    std::vector<LockInfo> theirs;
+    for (LockInfo& lock : locks) {
+        // The table names a lock's first holder.
+        auto& holders = lock.holders;
+        if (std::stable_partition(holders.begin(), holders.end(), is_wanted) != holders.begin())
+            theirs.push_back(std::move(lock));
+    }
+    return print(theirs, arguments);
+}
+
+int deadlocks(const Arguments& arguments) {
+    const DeadlockReport report{arguments.make_client().deadlocks(), arguments.client.key_prefix,
+                                arguments.urls_from_options};
+    const int printed = print(report, arguments);
+    return printed == status::ok && !report.cycles.empty() ? status::negative : printed;
+}
+
 int perform(const Arguments& arguments, char** argv) {
     switch (arguments.action) {
         case Action::run: return run(arguments, argv);
-        case Action::list: return print(arguments.make_client().list(arguments.pattern), arguments);
+        case Action::list: return list(arguments);
         case Action::show: return print(arguments.make_client().inspect(arguments.name), arguments);
         case Action::watch: return watch(arguments);
         case Action::release: return release(arguments);
         case Action::doctor: return doctor(arguments);
+        case Action::deadlocks: return deadlocks(arguments);
         case Action::print_text: break;
     }
     return print(arguments.text);

@@ -33,7 +33,7 @@ exits with 0 at SIGTERM or SIGHUP, or when its reader has gone.
 exits with the command's status if it held the lock from start to end.
 Otherwise:
 .IP 1
-doctor found an error, or release found no hold, or none of the holder that it was given.
+doctor found an error, deadlocks found one, or release found no hold, or none of the holder that it was given.
 .IP 64
 A bad option, name or URL.
 .IP 69
@@ -73,15 +73,6 @@ std::string escaped(std::string_view text, std::string_view special) {
         result += character;
     }
     return result;
-}
-
-/// One word for bash, zsh or fish.
-std::string shell_word(std::string_view text) {
-    std::string word = "'";
-    for (const char character : text) {
-        word += character == '\'' ? std::string{"'\\''"} : std::string(1, character);
-    }
-    return word + "'";
 }
 
 std::string man_items(const Items& items) {

@@ -7,7 +7,10 @@
 #include <sstream>
 #include <utility>
 
+#include <redlock/options.hpp>
+
 #include "duration.hpp"
+#include "pasted.hpp"
 #include "text.hpp"
 #include "text/utf8.hpp"
 
@@ -18,31 +21,35 @@ using Rows = std::vector<std::vector<std::string>>;
 using Members = std::vector<std::pair<std::string, std::string>>;
 using Time = std::optional<std::chrono::milliseconds>;
 
-std::string name_of(LockKind kind) {
-    switch (kind) {
-        case LockKind::none: return "none";
-        case LockKind::mutex: return "mutex";
-        case LockKind::recursive_mutex: return "recursive_mutex";
-        case LockKind::readers: return "readers";
-        case LockKind::semaphore: return "semaphore";
-        case LockKind::once_per_period: return "once_per_period";
-        case LockKind::once_for: return "once_for";
-        case LockKind::foreign: break;
-    }
-    return "foreign";
-}
-
-std::string name_of(Severity severity) {
-    if (severity == Severity::ok) return "ok";
-    return severity == Severity::warning ? "warning" : "error";
-}
-
 std::string cell(Time time, const char* otherwise) {
     return time ? format_duration(*time) : otherwise;
 }
 
-std::string label_of(const HolderInfo& holder) {
-    return holder.label.empty() ? "another library" : holder.label;
+/// For a holder or a waiter.
+template <class Info>
+std::string label_of(const Info& who) {
+    if (who.label.empty()) return "another library";
+    return who.service.empty() ? who.label : who.label + " [" + who.service + "]";
+}
+
+std::string token_of(const HolderInfo& holder, const char* otherwise) {
+    return holder.token == 0 ? otherwise : std::to_string(holder.token);
+}
+
+std::string waiters_of(const LockInfo& lock) {
+    std::chrono::milliseconds longest{0};
+    for (const WaiterInfo& waiter : lock.queue) longest = std::max(longest, waiter.age);
+    return std::to_string(lock.queue.size()) +
+           (lock.queue.empty() ? "" : " (" + format_duration(longest) + ")");
+}
+
+/// Takes the youngest hold of the cycle away, which has the least work behind it.
+std::string command_to_break(const Deadlock& cycle, const std::string& prefix) {
+    const Deadlock::Step& step = cycle.steps.front();
+    std::string command = "redlock release --force --holder " + pasteable(step.holder.label);
+    if (prefix != ClientOptions{}.key_prefix) command += " --prefix=" + pasteable(prefix);
+    if (sign_of_pasting(step.holds) || sign_of_pasting(prefix)) command += " --verbatim";
+    return command + (step.holds.front() == '-' ? " -- " : " ") + pasteable(step.holds);
 }
 
 std::string holders_of(const LockInfo& lock) {
@@ -105,27 +112,46 @@ std::string json_holder(const HolderInfo& holder) {
                     {"depth", std::to_string(holder.depth)},
                     {"pooled", holder.pooled ? "true" : "false"},
                     {"servers", std::to_string(holder.servers)},
+                    {"token", token_of(holder, "null")},
+                    {"service", json_string(holder.service)},
                     {"note", json_string(holder.note)},
                     {"weight", std::to_string(holder.weight)}};
     add_exact_bytes(members, "note_hex", holder.note);
     return json_object(members);
 }
 
+std::string json_waiter(const WaiterInfo& waiter) {
+    return json_object({{"label", json_string(waiter.label)},
+                        {"service", json_string(waiter.service)},
+                        {"age_ms", json_time(waiter.age)}});
+}
+
+std::string json_step(const Deadlock::Step& step) {
+    Members members{{"holder", json_holder(step.holder)},
+                    {"holds", json_string(step.holds)},
+                    {"waits_for", json_string(step.waits_for)},
+                    {"waited_ms", json_time(step.waited)}};
+    add_exact_bytes(members, "holds_hex", step.holds);
+    add_exact_bytes(members, "waits_for_hex", step.waits_for);
+    return json_object(members);
+}
+
 std::string json_lock(const LockInfo& lock) {
     Members members{{"name", json_string(lock.name)},
-                    {"kind", json_string(name_of(lock.kind))},
+                    {"kind", json_string(to_string(lock.kind))},
                     {"holders", json_array(lock.holders, json_holder)},
                     {"waiters", json_array(lock.waiters, json_string)},
                     {"permits", lock.permits == 0 ? "null" : std::to_string(lock.permits)},
                     {"done_for_ms", json_time(lock.done_for)},
                     {"server_time_ms", json_time(std::chrono::floor<std::chrono::milliseconds>(
                                            lock.server_time.time_since_epoch()))}};
+    members.emplace_back("queue", json_array(lock.queue, json_waiter));
     add_exact_bytes(members, "name_hex", lock.name);
     return json_object(members);
 }
 
 std::string json_finding(const Finding& finding) {
-    return json_object({{"severity", json_string(name_of(finding.severity))},
+    return json_object({{"severity", json_string(to_string(finding.severity))},
                         {"check", json_string(finding.check)},
                         {"server", json_string(finding.server)},
                         {"message", json_string(finding.message)},
@@ -136,7 +162,7 @@ std::string json_finding(const Finding& finding) {
 
 std::string to_table(const LockInfo& lock) {
     Rows facts{{"name", lock.name},
-               {"kind", lock.kind == LockKind::none ? "none (not held)" : name_of(lock.kind)}};
+               {"kind", lock.kind == LockKind::none ? "none (not held)" : to_string(lock.kind)}};
     if (lock.permits != 0) facts.push_back({"permits", std::to_string(lock.permits)});
     if (lock.done_for) {
         facts.push_back({lock.kind == LockKind::once_for ? "forgotten" : "next period",
@@ -144,33 +170,35 @@ std::string to_table(const LockInfo& lock) {
     }
     std::string text = table(facts);
 
-    Rows holders{{"HOLDER", "AGE", "LEFT", "SERVERS", "NOTES"}};
+    Rows holders{{"HOLDER", "AGE", "LEFT", "TOKEN", "SERVERS", "NOTES"}};
     for (const HolderInfo& holder : lock.holders) {
         holders.push_back({label_of(holder), cell(holder.age, "-"),
-                           cell(holder.time_left, "forever"), std::to_string(holder.servers),
-                           notes_on(holder)});
+                           cell(holder.time_left, "forever"), token_of(holder, "-"),
+                           std::to_string(holder.servers), notes_on(holder)});
     }
     if (!lock.holders.empty()) text += "\n" + table(holders);
 
-    Rows waiters{{"PLACE", "WAITER"}};
-    for (const std::string& waiter : lock.waiters) {
-        waiters.push_back({std::to_string(waiters.size()), waiter});
+    Rows waiters{{"PLACE", "WAITER", "AGE"}};
+    for (const WaiterInfo& waiter : lock.queue) {
+        waiters.push_back(
+            {std::to_string(waiters.size()), label_of(waiter), format_duration(waiter.age)});
     }
     if (!lock.waiters.empty()) text += "\n" + table(waiters);
     return text;
 }
 
 std::string to_table(const std::vector<LockInfo>& locks) {
-    Rows rows{{"NAME", "KIND", "HOLDER", "AGE", "LEFT", "WAITERS"}};
+    Rows rows{{"NAME", "KIND", "HOLDER", "AGE", "LEFT", "TOKEN", "WAITERS"}};
     for (const LockInfo& lock : locks) {
-        const std::string waiters = std::to_string(lock.waiters.size());
+        const std::string waiters = waiters_of(lock);
         if (lock.holders.empty()) {
-            rows.push_back({lock.name, name_of(lock.kind), lock.done_for ? "(done)" : "-", "-",
-                            cell(lock.done_for, "-"), waiters});
+            rows.push_back({lock.name, to_string(lock.kind), lock.done_for ? "(done)" : "-", "-",
+                            cell(lock.done_for, "-"), "-", waiters});
         } else {
             const HolderInfo& oldest = lock.holders.front();
-            rows.push_back({lock.name, name_of(lock.kind), holders_of(lock), cell(oldest.age, "-"),
-                            cell(oldest.time_left, "forever"), waiters, weight_and_note(oldest)});
+            rows.push_back({lock.name, to_string(lock.kind), holders_of(lock),
+                            cell(oldest.age, "-"), cell(oldest.time_left, "forever"),
+                            token_of(oldest, "-"), waiters, weight_and_note(oldest)});
         }
     }
     // The last column appears only when it has something to show.
@@ -184,11 +212,33 @@ std::string to_table(const std::vector<LockInfo>& locks) {
 std::string to_table(const std::vector<Finding>& findings) {
     Rows rows{{"RESULT", "CHECK", "SERVER", "FINDING"}};
     for (const Finding& finding : findings) {
-        rows.push_back({name_of(finding.severity), finding.check,
+        rows.push_back({to_string(finding.severity), finding.check,
                         finding.server.empty() ? "all" : finding.server, finding.message});
         if (!finding.mend.empty()) rows.push_back({"", "", "", "mend: " + finding.mend});
     }
     return table(rows);
+}
+
+std::string to_table(const DeadlockReport& report) {
+    if (report.cycles.empty()) {
+        return "No deadlock found. This cannot see one within a process or a single name, nor one\n"
+               "through a waiter that polls, another library, another prefix or a database's "
+               "lock.\n";
+    }
+    std::string text =
+        "These processes have waited for each other for 3 s or more. Threads are not seen, so if\n"
+        "one thread holds while another waits, the cycle may yet end by itself.\n";
+    for (const Deadlock& cycle : report.cycles) {
+        Rows rows{{"PROCESS", "HOLDS", "AGE", "WAITS FOR", "WAITED"}};
+        for (const Deadlock::Step& step : cycle.steps) {
+            rows.push_back({label_of(step.holder), step.holds, cell(step.holder.age, "-"),
+                            step.waits_for, format_duration(step.waited)});
+        }
+        text.append("\n").append(table(rows)).append("\nStop one of them, or run this");
+        text.append(report.needs_url ? " with the same --url:\n" : ":\n");
+        text.append(command_to_break(cycle, report.key_prefix)).append("\n");
+    }
+    return text;
 }
 
 std::string to_line(const LockInfo& lock) {
@@ -209,6 +259,14 @@ std::string to_json(const std::vector<LockInfo>& locks) {
 
 std::string to_json(const std::vector<Finding>& findings) {
     return json_array(findings, json_finding) + "\n";
+}
+
+std::string to_json(const DeadlockReport& report) {
+    const auto json_cycle = [&report](const Deadlock& cycle) {
+        return json_object({{"steps", json_array(cycle.steps, json_step)},
+                            {"command", json_string(command_to_break(cycle, report.key_prefix))}});
+    };
+    return json_array(report.cycles, json_cycle) + "\n";
 }
 
 std::string obstacle(const LockInfo& lock) {

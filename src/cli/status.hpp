@@ -4,7 +4,8 @@
 namespace redlock::cli::status {
 
 constexpr int ok = 0;
-constexpr int negative = 1;  ///< `doctor` found an error, or `release` removed no hold.
+/// `doctor` found an error, `deadlocks` found one, or `release` removed no hold.
+constexpr int negative = 1;
 constexpr int usage = 64;
 constexpr int unavailable = 69;
 constexpr int system_error = 71;

@@ -62,6 +62,26 @@ std::string json_string(std::string_view text) {
     return result + '"';
 }
 
+std::string shell_word(std::string_view text) {
+    std::string word = "'";
+    for (const char character : text) {
+        word += character == '\'' ? std::string{"'\\''"} : std::string(1, character);
+    }
+    return word + "'";
+}
+
+std::string pasteable(std::string_view text) {
+    const auto is_plain = [](char c) {
+        return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
+               std::string_view{"@/:._-"}.find(c) != std::string_view::npos;
+    };
+    if (!text.empty() && std::all_of(text.begin(), text.end(), is_plain)) return std::string{text};
+    if (printable(text) == text) return shell_word(text);
+    std::string word = "$'";
+    for (const char c : text) word += is_plain(c) ? std::string(1, c) : detail::hex_escape(c);
+    return word + "'";
+}
+
 std::string table(std::vector<std::vector<std::string>> rows) {
     std::vector<std::size_t> widths;
     for (auto& row : rows) {

@@ -21,6 +21,12 @@ std::string printable(std::string_view text);
 /// A quoted JSON string. Control characters are escaped, and bytes that are not UTF-8 replaced.
 std::string json_string(std::string_view text);
 
+/// One word for bash, zsh or fish.
+std::string shell_word(std::string_view text);
+
+/// `text` as one printable word of a command that a person will paste, quoted only if need be.
+std::string pasteable(std::string_view text);
+
 /// Lines of aligned, printable cells.
 std::string table(std::vector<std::vector<std::string>> rows);
 

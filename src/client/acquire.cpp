@@ -103,6 +103,8 @@ Lease acquire_run(const Target& target, Duration wait, bool& done) {
 
 }  // namespace detail
 
+std::string Acquirable::name() const { return std::string{handle_.target->specs.front()->name()}; }
+
 Lease Acquirable::try_acquire_for(Timeout wait) const {
     return detail::acquire(*handle_.target, wait.value());
 }

@@ -13,10 +13,10 @@ namespace {
 
 constexpr std::size_t most_unwaited_releases = 10'000;
 
-Identity make_identity() {
+Identity make_identity(const ClientOptions& options) {
     std::array<char, 33> id{};
     std::snprintf(id.data(), id.size(), "%016" PRIx64 "%016" PRIx64, os_random(), os_random());
-    return {id.data(), process_label()};
+    return {id.data(), process_label(), options.label};
 }
 
 }  // namespace
@@ -62,7 +62,7 @@ void Core::start() {
                                                complain_on_standard_error);
     if (!reactor_) reactor_.emplace([this] { recover(); });
     if (!deployment_) deployment_.emplace(*reactor_, options_, locations_, quorum_size_ > 0);
-    Identity identity = make_identity();
+    Identity identity = make_identity(options_);
     const auto commons = std::make_shared<ClientCommons>(notifier_);
     commons->core = weak_from_this();
     const bool made = reactor_->run([&] {

@@ -55,6 +55,8 @@ std::string LeaseView::owner(std::string_view name) const {
     return read_hold(state_, name, [](detail::Hold& hold) { return hold.reveal_owner(); });
 }
 
+std::string LeaseView::name() const { return std::string{state_ ? state_->spec->name() : ""}; }
+
 std::uint64_t LeaseView::token() const noexcept { return state_ ? state_->token : 0; }
 
 bool LeaseView::held() const noexcept {

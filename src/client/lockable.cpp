@@ -131,6 +131,8 @@ void step_aside(ThreadHolds& holds, const LockSpec& spec, Duration wait) {
 
 }  // namespace
 
+std::string Lockable::name() const { return std::string{handle_.target->specs.front()->name()}; }
+
 bool Lockable::try_lock_for(Timeout wait) & {
     const Target& target = *handle_.target;
     ThreadHolds& holds = this_thread_holds();

@@ -12,6 +12,8 @@ std::string stripe_name(const Target& base, std::size_t index) {
 
 }  // namespace
 
+std::string StripedMutex::name() const { return std::string{base_.target->specs.front()->name()}; }
+
 std::size_t StripedMutex::stripe_of(std::string_view key) const noexcept {
     return stable_hash(key) % stripes_;
 }

@@ -1,5 +1,7 @@
 #include "client/validation.hpp"
 
+#include <algorithm>
+
 #include "deployment/keys.hpp"
 #include "deployment/slot.hpp"
 #include "locks/kinds.hpp"
@@ -9,6 +11,7 @@ namespace {
 
 constexpr std::size_t longest_name = 1024;
 constexpr std::size_t longest_note = 256;
+constexpr std::size_t longest_label = 64;
 /// Each permit of a hold is a member on Redis, which every renewal writes.
 constexpr std::size_t most_weight = 10'000;
 /// So that a few heavy holders cannot keep the server busy for long enough to cost others a lease.
@@ -133,6 +136,13 @@ void check_options(const ClientOptions& options) {
         check_range("grace", options.grace, 1s, longest_lease, ", or 0 to turn it off");
     }
     if (options.min_replicas < 0) refuse("min_replicas is negative");
+    // Redis takes no other characters in a connection's name.
+    const std::string& label = options.label;
+    if (label.size() > longest_label ||
+        !std::all_of(label.begin(), label.end(), [](char c) { return c > ' ' && c <= '~'; })) {
+        refuse("the label " + quote(label) +
+               " must be up to 64 ASCII letters, digits and punctuation marks, with no space");
+    }
 }
 
 void check_options(const LockSpec& lock, const Core& client) {

@@ -21,6 +21,8 @@ public:
 
     std::string queue() const { return beside(slot_, "queue:", name_); }
     std::string waiters() const { return beside(slot_, "waiters:", name_); }
+    /// The tokens that its holders have published.
+    std::string tokens() const { return beside(slot_, "held:", name_); }
     std::string counter() const;
     /// What reclaims have done beside that counter.
     std::string reclaimed() const;

@@ -12,6 +12,7 @@ Dialling dialling_for(const Context& context, Location& location) {
                                            : options.credentials_provider();
         };
     }
+    dialling.name = context.options.label;
     dialling.database = location.database;
     dialling.tls = location.tls ? &*location.tls : nullptr;
     dialling.tls_context = &location.tls_context;

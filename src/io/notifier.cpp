@@ -11,6 +11,7 @@ bool can_drop(const Event& event, bool overloaded) {
         case EventType::busy:
         case EventType::failed:
         case EventType::released: return event.id == 0;
+        case EventType::still_waiting:
         case EventType::renewed:
         case EventType::renewal_failed:
         case EventType::not_holder: return overloaded;
@@ -25,7 +26,9 @@ bool Notifier::admits_request() {
     const std::lock_guard lock{events_mutex_};
     if (events_.size() < most_pending_events) return true;
     if (!std::exchange(warned_, true)) {
-        events_.emplace_back().message =
+        Event& warning = events_.emplace_back();
+        warning.time = std::chrono::system_clock::now();
+        warning.message =
             "the observer is 100,000 events behind, so some are dropped; make it quicker";
     }
     return false;
@@ -36,6 +39,7 @@ void Notifier::report(Event event) {
         if (event.type == EventType::warning) complain(event.type, event.message);
         return;
     }
+    event.time = std::chrono::system_clock::now();
     std::unique_lock lock{events_mutex_};
     if (can_drop(event, events_.size() >= most_pending_events)) return;
     events_.push_back(std::move(event));

@@ -4,8 +4,7 @@
 
 namespace redlock::detail {
 
-std::string printable(std::string_view text) {
-    constexpr std::size_t longest = 200;
+std::string printable(std::string_view text, std::size_t longest) {
     std::string result;
     for (const char character : text.substr(0, longest)) {
         const auto byte = static_cast<unsigned char>(character);

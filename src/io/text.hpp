@@ -16,7 +16,7 @@ constexpr std::uint64_t stable_hash(std::string_view text) {
 }
 
 /// Text from a user or a server, fit for a message: control characters escaped, and cut short.
-std::string printable(std::string_view text);
+std::string printable(std::string_view text, std::size_t longest = 200);
 
 inline std::string quote(std::string_view text) { return '"' + printable(text) + '"'; }
 

@@ -3,6 +3,11 @@
 #include <cassert>
 
 namespace redlock::detail {
+namespace {
+
+constexpr Duration long_wait_interval = 10s;
+
+}  // namespace
 
 Ticket::Ticket(EngineParts& engine, const Specs& wanted, Patience how_long,
                const Predecessors* predecessors)
@@ -19,6 +24,9 @@ void Ticket::start() {
     id_ = engine_.holds.events().request(*specs.front());
     gathered = engine_.holds.make_lease(specs.front());
     if (session_.closed) return end(false, client_closed());
+    // Those who stand by for a job or an election are meant to wait.
+    if (id_ != 0 && !specs.front()->is_job() && !specs.front()->election)
+        long_wait_.set(patience.started + long_wait_interval);
     const bool timed = patience.wait != Duration::max();
     const bool may_be_kept = !patience.ends_at_deadline || patience.wait <= 0s;
     specs.front()->settings->period > 0s && timed&& may_be_kept && !takeover_
@@ -113,6 +121,11 @@ void Ticket::on_timer() {
     session_.runtime().mark(*this);
 }
 
+void Ticket::report_long_wait() {
+    long_wait_.set(session_.now() + long_wait_interval);
+    engine_.holds.events().long_wait(*specs.front(), id_, patience.started);
+}
+
 void Ticket::cancel(const Failure& why) {
     if (state_ != State::unstarted && state_ != State::finished) end(false, why);
 }
@@ -120,9 +133,11 @@ void Ticket::cancel(const Failure& why) {
 void Ticket::end(bool acquired, std::optional<Failure> failure) {
     assert(state_ != State::finished);
     timer_.cancel();
+    long_wait_.cancel();
     gathered->id = id_;
     gathered->undelivered = !acquired;
     if (acquired) gathered->granted_at = session_.now();
+    if (acquired) engine_.holds.tokens().on_grant(*gathered);
     if (!acquired) source().stop();
     if (!acquired) engine_.holds.release(*gathered, nullptr);
     engine_.holds.events().result(*specs.front(), id_, acquired ? gathered.get() : nullptr,
@@ -144,6 +159,7 @@ void Ticket::release_all() {
 void Ticket::abort() noexcept {
     state_ = State::finished;
     timer_.cancel();
+    long_wait_.cancel();
     gathering_.forget();
     takeover_.reset();
     if (const LeasePtr lease = std::move(gathered)) {

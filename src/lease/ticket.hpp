@@ -63,12 +63,14 @@ private:
     void store_token();
     void start_over(std::optional<Failure> why);
     void on_timer();
+    void report_long_wait();
     void end(bool acquired, std::optional<Failure> failure);
 
     EngineParts& engine_;
     Session& session_ = engine_.session;
     State state_ = State::unstarted;
     Timer timer_{Timer::calling<&Ticket::on_timer>(session_.runtime(), this)};
+    Timer long_wait_{Timer::calling<&Ticket::report_long_wait>(session_.runtime(), this)};
     std::uint64_t id_ = 0;
     Gathering gathering_{engine_.queues, *this};
     std::unique_ptr<Takeover> takeover_;

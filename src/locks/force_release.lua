@@ -1,6 +1,6 @@
 -- Removes every hold, or only those of the process `holder`. Returns 1 if there was one, else 0.
 -- While its slot is migrating, it is given only the lock.
-local lock, queue, waiters = KEYS[1], KEYS[2], KEYS[3]
+local lock, queue, waiters, tokens = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local owner, channel_stem, holder = '', ARGV[1], ARGV[2]
 --#include numbers
 --#include kind
@@ -53,6 +53,7 @@ if others then
   function next_expiry() return 0 end
 else
   removed = redis.call('DEL', lock)
+  if tokens then redis.pcall('DEL', tokens) end
 end
 
 -- A migrating node refuses to look at a key just deleted. Waiters then find out by themselves.

@@ -1,8 +1,9 @@
 -- It writes nothing. While its slot is migrating, it is given only the lock.
--- Returns {server time in ms, shape, holds, waiter ids}. A hold is {owner, ms left or -1, depth}.
+-- Returns {server time in ms, shape, holds, waiters}. A waiter is {id, id of its stream entry}.
+-- A hold is {owner, ms left or -1, depth, published token or "", 1 for an election's term or 0}.
 -- A job that is done has the owner "done", with the depth 2 if its run was finished.
 -- The shape is "none", "string", "once", "hash", a sorted set's tag, or "data" for what is no lock.
-local lock, queue, waiters = KEYS[1], KEYS[2], KEYS[3]
+local lock, queue, waiters, tokens = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local channel_stem = ARGV[1]
 --#include numbers
 --#include kind
@@ -69,10 +70,22 @@ local read = readers[redis.call('TYPE', lock).ok]
 local shape, found
 if read then shape, found = read() end
 
+-- A hold that is passed on has a higher token for each of its users.
+local published = {}
+for _, member in ipairs(tokens and found and found[1]
+    and redis.call('ZRANGEBYSCORE', tokens, whole(now), '+inf', 'LIMIT', '0', most) or {}) do
+  local id, token, use = string.match(member, '^(%S+) (%d+) ?(%a*)')
+  if id and tonumber(token) > tonumber(published[id] and published[id][1] or 0) then published[id] = {token, use} end
+end
+for _, hold in ipairs(found or {}) do
+  local own = published[string.match(hold[1], '^redlock1 (%S+)') or ''] or {''}
+  hold[4], hold[5] = own[1], own[2] == 'term' and 1 or 0
+end
+
 local waiting = {}
 for _, entry in ipairs(queue and redis.call('XRANGE', queue, '-', '+', 'COUNT', most) or {}) do
   local id = entry[2][2]
   local deadline, place = place_of(id)
-  if place == entry[1] and tonumber(deadline) >= now then waiting[#waiting + 1] = id end
+  if place == entry[1] and tonumber(deadline) >= now then waiting[#waiting + 1] = {id, place} end
 end
 return {now, shape or 'data', found or {{'', left, 1}}, waiting}

@@ -26,8 +26,10 @@ std::optional<OwnerFields> read_owner_id(std::string_view id) {
             fields.note = id;
             break;
         }
-        const auto number = static_cast<std::size_t>(
-            std::max<std::int64_t>(to_integer(take_until(id, ' ')).value_or(0), 1));
+        const std::string_view value = take_until(id, ' ');
+        const auto number =
+            static_cast<std::size_t>(std::max<std::int64_t>(to_integer(value).value_or(0), 1));
+        if (name == "service") fields.service = value;
         if (name == "weight") fields.weight = number;
         if (name == "permits") fields.permits = number;
     }

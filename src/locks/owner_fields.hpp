@@ -12,6 +12,7 @@ struct OwnerFields {
     /// The holder's own count, if its semaphore is resizable; else 0.
     std::size_t permits = 0;
     std::string_view note{};
+    std::string_view service{};
 };
 
 /// Empty for what is no owner id, such as another library's value.

@@ -40,7 +40,7 @@ std::shared_ptr<Request> operator_call(Deployment& deployment, const Script& scr
     const std::uint16_t slot = slot_of(key);
     const Keys keys{deployment, prefix, name, slot};
     auto request = std::make_shared<Request>(
-        Request{script, {key, keys.queue(), keys.waiters()}, {keys.channel_stem()}});
+        Request{script, {key, keys.queue(), keys.waiters(), keys.tokens()}, {keys.channel_stem()}});
     request->slot = slot;
     request->first_key_suffices = true;
     return request;

@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <set>
+#include <thread>
 
 #include <redlock/client.hpp>
 
 #include "client/validation.hpp"
 #include "deployment/vote.hpp"
+#include "lease/protocol/timing.hpp"
 #include "locks/scripts.hpp"
 #include "ops/inquiry.hpp"
 #include "ops/views.hpp"
@@ -17,6 +19,9 @@ namespace {
 
 /// Few enough that a renewal on the same connection is not held up behind them.
 constexpr std::size_t names_at_once = 100;
+/// How long a cycle must stand. The place of a waiter that has died is gone by then.
+constexpr Duration deadlock_patience = 3s;
+static_assert(deadlock_patience > place_life);
 
 std::string glob_for(std::string_view text) {
     std::string glob;
@@ -58,6 +63,26 @@ public:
             views[subjects[i]][questions[i].route] = std::move(replies[i]);
         }
         return views;
+    }
+
+    /// Calls `visit` with each name and its views, in order.
+    template <class Visit>
+    void look_at_each(const std::set<std::string>& names, Visit visit) {
+        for (auto next = names.begin(); next != names.end();) {
+            std::vector<std::string> batch;
+            while (next != names.end() && batch.size() < names_at_once) batch.push_back(*next++);
+            const std::vector<Views> views = look_at(batch);
+            for (std::size_t i = 0; i < batch.size(); ++i) visit(std::move(batch[i]), views[i]);
+        }
+    }
+
+    std::vector<Contest> contests_among(const std::set<std::string>& names) {
+        std::vector<Contest> contests;
+        look_at_each(names, [&](std::string name, const Views& views) {
+            Contest contest = contest_in(std::move(name), views, majority());
+            if (!contest.waiters.empty()) contests.push_back(std::move(contest));
+        });
+        return contests;
     }
 
     std::set<std::string> names_matching(std::string_view pattern) {
@@ -170,17 +195,21 @@ std::vector<LockInfo> Client::list(std::string_view pattern) const {
     Survey survey{*core_};
     const std::set<std::string> names = survey.names_matching(pattern);
     std::vector<LockInfo> locks;
-    for (auto next = names.begin(); next != names.end();) {
-        std::vector<std::string> batch;
-        while (next != names.end() && batch.size() < names_at_once) batch.push_back(*next++);
-        const std::vector<Survey::Views> views = survey.look_at(batch);
-        for (std::size_t i = 0; i < batch.size(); ++i) {
-            LockInfo lock = merge_views(std::move(batch[i]), views[i], survey.majority());
-            if (lock.kind != LockKind::none || !lock.waiters.empty())
-                locks.push_back(std::move(lock));
-        }
-    }
+    survey.look_at_each(names, [&](std::string name, const Survey::Views& views) {
+        LockInfo lock = merge_views(std::move(name), views, survey.majority());
+        if (lock.kind != LockKind::none || !lock.waiters.empty()) locks.push_back(std::move(lock));
+    });
     return locks;
+}
+
+std::vector<Deadlock> Client::deadlocks() const {
+    Survey survey{*core_};
+    const std::vector<Contest> first = survey.contests_among(survey.names_matching("*"));
+    if (find_cycles(first, first).empty()) return {};
+    std::this_thread::sleep_for(deadlock_patience);
+    std::set<std::string> names;
+    for (const Contest& contest : first) names.insert(contest.name);
+    return find_cycles(first, survey.contests_among(names));
 }
 
 bool Client::force_release(std::string_view name) const { return clear(*core_, name, {}); }

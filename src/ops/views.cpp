@@ -18,6 +18,7 @@ enum Part : std::size_t { server_time, shape, holds, waiters };
 struct Sightings {
     HolderInfo holder;
     std::vector<Millis> times_left;  // `max()` where it never expires.
+    bool term = false;
 };
 
 /// A value that is not an owner id gives a holder with no label or age.
@@ -31,6 +32,7 @@ HolderInfo read_owner(const std::string& owner, std::int64_t now) {
     holder.pooled = fields->owner.pooled;
     holder.note = fields->note;
     holder.weight = fields->weight;
+    holder.service = fields->service;
     return holder;
 }
 
@@ -69,6 +71,10 @@ std::map<std::string, Sightings> sightings_in(const std::vector<Reply>& views) {
             }
             seen.holder.depth =
                 std::max(seen.holder.depth, static_cast<std::uint64_t>(hold[2].integer));
+            const std::int64_t token =
+                std::max<std::int64_t>(to_integer(hold[3].text).value_or(0), 0);
+            seen.holder.token = std::max(seen.holder.token, static_cast<std::uint64_t>(token));
+            seen.term = seen.term || hold[4].integer == 1;
             seen.times_left.push_back(hold[1].integer < 0 ? Millis::max()
                                                           : Millis{hold[1].integer});
         }
@@ -85,15 +91,13 @@ HolderInfo sum_up(Sightings seen, std::size_t majority) {
     return seen.holder;
 }
 
-std::vector<std::string> waiters_in(const std::vector<Reply>& views) {
-    std::set<std::string_view> ids;
-    std::vector<std::string> labels;
-    for (const Reply& view : views) {
-        for (const Reply& id : view[waiters].items) {
-            if (ids.insert(id.text).second) labels.push_back(id.text.substr(id.text.find(' ') + 1));
-        }
-    }
-    return labels;
+/// A stream entry's id starts with the time at which it was added.
+WaiterInfo read_waiter(std::string_view id, std::string_view entry, std::int64_t now) {
+    std::string_view service = take_until(id, ' ');
+    take_until(service, '=');
+    const std::int64_t since = to_integer(take_until(entry, '-')).value_or(now);
+    return {std::string{id}, std::string{service},
+            since >= 0 && since < now ? Millis{now - since} : 0ms};
 }
 
 /// The clocks of the servers that answered, latest first.
@@ -132,9 +136,37 @@ std::vector<std::string> keep_likely_holds(std::vector<Reply>& views, std::size_
     return owners;
 }
 
+std::vector<Identified<WaiterInfo>> waiters_in(const std::vector<Reply>& views) {
+    std::set<std::string_view> ids;
+    std::vector<Identified<WaiterInfo>> all;
+    for (const Reply& view : views) {
+        for (const Reply& place : view[waiters].items) {
+            const std::string& id = place[0].text;
+            if (!ids.insert(id).second) continue;
+            all.push_back({id, read_waiter(id, place[1].text, view[server_time].integer)});
+        }
+    }
+    return all;
+}
+
+Contest contest_in(std::string name, const std::vector<Reply>& views, std::size_t majority) {
+    Contest contest{std::move(name)};
+    const Reply* leader = leading_view(views);
+    contest.any_holder_frees = leader != nullptr && kind_of(*leader) == LockKind::semaphore;
+    for (auto& [owner, seen] : sightings_in(views)) {
+        if (seen.term || seen.times_left.size() < majority) continue;
+        contest.holders.push_back({owner, sum_up(std::move(seen), majority)});
+    }
+    contest.waiters = waiters_in(views);
+    return contest;
+}
+
 LockInfo merge_views(std::string name, const std::vector<Reply>& views, std::size_t majority) {
     LockInfo lock{std::move(name)};
-    lock.waiters = waiters_in(views);
+    for (auto& waiter : waiters_in(views)) {
+        lock.waiters.push_back(waiter.info.label);
+        lock.queue.push_back(std::move(waiter.info));
+    }
     const std::vector<Millis> clocks = clocks_in(views);
     if (clocks.size() >= majority) lock.server_time += clocks[majority - 1];
     const Reply* leader = leading_view(views);

@@ -5,6 +5,7 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -53,6 +54,9 @@ struct Families {
         add(prometheus::BuildGauge(), "waiters", "Requests that have no outcome yet.");
     Family<Gauge>& oldest = add(prometheus::BuildGauge(), "oldest_hold_timestamp_seconds",
                                 "Unix time at which the oldest hold began; NaN if there is none.");
+    Family<Gauge>& oldest_wait =
+        add(prometheus::BuildGauge(), "oldest_wait_timestamp_seconds",
+            "Unix time at which the oldest wait began; NaN if none has lasted 10 s.");
     Family<Gauge>& server_up = add(prometheus::BuildGauge(), "server_up",
                                    "1 if the server can be used, and 0 if it cannot.");
 
@@ -85,13 +89,16 @@ public:
           losses_{families.losses.Add({{"group", name}})},
           held_{families.held.Add({{"group", name}})},
           waiters_{families.waiters.Add({{"group", name}})},
-          oldest_{families.oldest.Add({{"group", name}})} {
+          oldest_{families.oldest.Add({{"group", name}})},
+          oldest_wait_{families.oldest_wait.Add({{"group", name}})} {
         publish_holds();
+        publish_waits();
     }
 
     void record(const Event& event) {
         switch (event.type) {
             case EventType::requested: waiters_.Increment(); break;
+            case EventType::still_waiting: note_long_wait(event); break;
             case EventType::acquired:
                 end_wait(event, acquired_);
                 begin_hold(event);
@@ -124,6 +131,23 @@ private:
         waiters_.Decrement();
         wait_.Observe(seconds(event.elapsed));
         outcome.Increment();
+        if (const auto wait = long_waits_.find(event.id); wait != long_waits_.end()) {
+            wait_starts_.erase(wait->second);
+            long_waits_.erase(wait);
+            publish_waits();
+        }
+    }
+
+    void note_long_wait(const Event& event) {
+        if (long_waits_.count(event.id) > 0) return;
+        long_waits_[event.id] =
+            wait_starts_.insert(seconds(event.time.time_since_epoch()) - seconds(event.elapsed));
+        publish_waits();
+    }
+
+    void publish_waits() {
+        oldest_wait_.Set(wait_starts_.empty() ? std::numeric_limits<double>::quiet_NaN()
+                                              : *wait_starts_.begin());
     }
 
     void begin_hold(const Event& event) {
@@ -164,6 +188,9 @@ private:
     Gauge& held_;
     Gauge& waiters_;
     Gauge& oldest_;
+    Gauge& oldest_wait_;
+    std::multiset<double> wait_starts_;
+    std::unordered_map<std::uint64_t, std::multiset<double>::iterator> long_waits_;
     std::list<double> starts_;  // Oldest first.
     std::unordered_map<std::uint64_t, std::list<double>::iterator> holds_;
 };

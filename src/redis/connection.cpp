@@ -227,7 +227,8 @@ void Connection::dial() {
         return fail({error.errc(), error.what()});
     }
     parser_.emplace();
-    handshake_.emplace(preparation_.credentials(), dialling_.database, dialling_.scripts_only);
+    handshake_.emplace(preparation_.credentials(), dialling_.database, dialling_.scripts_only,
+                       dialling_.name);
     stream_ = runtime_.dial(preparation_.lookup().addresses, std::move(tls), *this);
     stream_->write(handshake_->commands());
 }

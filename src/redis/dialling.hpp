@@ -34,6 +34,8 @@ struct Dialling {
     /// The peer, a proxy, hangs up at most commands other than scripts, so the connection refuses
     /// to send them.
     bool scripts_only = false;
+    /// What `CLIENT LIST` is to show for the connection.
+    std::string name{};
 };
 
 }  // namespace redlock::detail

@@ -28,14 +28,19 @@ std::optional<Duration> ServerInfo::uptime() const {
     return std::chrono::seconds{std::clamp<std::int64_t>(*seconds, 1, INT32_MAX) - 1};
 }
 
-Handshake::Handshake(const Credentials& credentials, int database, bool scripts_only) {
+Handshake::Handshake(const Credentials& credentials, int database, bool scripts_only,
+                     std::string_view name) {
     if (!credentials.user.empty()) {
         add(Step::auth, {"AUTH", credentials.user, credentials.password});
     } else if (!credentials.password.empty()) {
         add(Step::auth, {"AUTH", credentials.password});
     }
-    // HELLO tells the role even to a user who may not ask INFO or ROLE.
-    if (!scripts_only) add(Step::hello, {"HELLO", "2"});
+    // HELLO tells the role even to a user who may not ask INFO or ROLE, and names the
+    // connection of one who may not use CLIENT.
+    if (!scripts_only) {
+        name.empty() ? add(Step::hello, {"HELLO", "2"})
+                     : add(Step::hello, {"HELLO", "2", "SETNAME", name});
+    }
     if (database != 0) add(Step::select, {"SELECT", std::to_string(database)});
     // A proxy answers PING itself, which shows that it has taken the connection.
     scripts_only ? add(Step::ping, {"PING"}) : add(Step::info, {"INFO"});

@@ -27,7 +27,8 @@ struct ServerInfo {
 /// The first commands on a connection, and what their replies mean. It does no I/O.
 class Handshake {
 public:
-    Handshake(const Credentials& credentials, int database, bool scripts_only = false);
+    Handshake(const Credentials& credentials, int database, bool scripts_only = false,
+              std::string_view name = {});
 
     const std::string& commands() const { return commands_; }
 

@@ -76,6 +76,14 @@ bool is_the_servers_own(const std::string& key) {
     return role == "token" || role == "life" || role == "reclaimed";
 }
 
+/// The lock's key, if this one has a lock's published tokens.
+std::string lock_of_tokens(const std::string& key) {
+    const auto marker = key.find("~redlock~{");
+    if (marker == std::string::npos) return {};
+    const auto role = key.substr(key.find('}', marker) + 1);
+    return role.rfind("held:", 0) == 0 ? key.substr(0, marker) + role.substr(5) : "";
+}
+
 }  // namespace
 
 #if REDLOCK_TEST_IN_PROCESS
@@ -167,7 +175,11 @@ std::vector<std::string> Server::keys(const std::string& pattern) const {
 
 std::vector<std::string> Server::lock_keys(const std::string& pattern) const {
     auto found = keys(pattern);
-    found.erase(std::remove_if(found.begin(), found.end(), is_the_servers_own), found.end());
+    const auto is_left_out = [this](const std::string& key) {
+        const std::string lock = lock_of_tokens(key);
+        return is_the_servers_own(key) || (!lock.empty() && command({"EXISTS", lock}).integer == 1);
+    };
+    found.erase(std::remove_if(found.begin(), found.end(), is_left_out), found.end());
     return found;
 }
 

@@ -62,7 +62,7 @@ public:
     std::string info(const std::string& field) const;
     /// The keys of database 0, sorted.
     std::vector<std::string> keys(const std::string& pattern = "*") const;
-    /// Those that are not token counters or records of recovery.
+    /// Those that are not token counters, records of recovery, or the tokens of a lock that exists.
     std::vector<std::string> lock_keys(const std::string& pattern = "*") const;
     /// Closes the connections of every user but "admin", subscribers included.
     void kill_connections() const;

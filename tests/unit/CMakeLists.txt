@@ -1,5 +1,6 @@
 # The inner layers are not exported, so this links their objects, and not the fixture.
 add_executable(logic_test
+    cycles_test.cpp
     diagnosis_rules_test.cpp
     handshake_test.cpp
     job_votes_test.cpp

@@ -51,6 +51,14 @@ std::uint64_t Events::request(const LockSpec& spec) const noexcept {
     return report(EventType::requested, spec, nullptr, never, {}, number) ? id : 0;
 }
 
+void Events::long_wait(const LockSpec& spec, std::uint64_t id, Time asked) const noexcept {
+    report(EventType::still_waiting, spec, nullptr, asked, {}, [&](Event& event) {
+        event.id = id;
+        event.message = "the lock " + quote(spec.name()) + " has been awaited for " +
+                        std::to_string(event.elapsed / 1s) + " s";
+    });
+}
+
 void Events::result(const LockSpec& spec, std::uint64_t id, const LeaseState* lease, Time asked,
                     const std::optional<Failure>& failure) const noexcept {
     const EventType type = lease != nullptr ? EventType::acquired

@@ -16,6 +16,7 @@ public:
 
     /// Returns the request's id.
     std::uint64_t request(const LockSpec& spec) const noexcept;
+    void long_wait(const LockSpec& spec, std::uint64_t id, Time asked) const noexcept;
     /// With neither a lease nor a failure, the lock was busy.
     void result(const LockSpec& spec, std::uint64_t id, const LeaseState* lease, Time asked,
                 const std::optional<Failure>& failure) const noexcept;

@@ -32,6 +32,7 @@ void Holds::release(LeaseState& lease, OwnerRecord::Released done) {
     const bool held = lease.held(now);
     if (!held && !lease.holds.empty()) lose_lease(lease, "its time ran out", events_);
     lease.end();
+    tokens_.withdraw(lease);
 
     const bool seen = lease.granted_at != never;
     if (seen || done) {
@@ -99,6 +100,7 @@ void Holds::leave_to_expire(LeaseState& lease, const char* cause) noexcept {
 
 void Holds::leave_for_takeover(LeaseState& lease) {
     lease.end();
+    tokens_.withdraw(lease);
     const auto holds = std::exchange(lease.holds, {});
     for (const auto& hold : holds) hold->stop();
     events_.release(lease, session_.now(), ReleaseStatus::released);

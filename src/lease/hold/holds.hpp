@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lease/hold/heartbeat.hpp"
+#include "lease/hold/token_publisher.hpp"
 
 namespace redlock::detail {
 
@@ -11,6 +12,7 @@ public:
     Holds(Session& session, std::shared_ptr<LeaseCommons> commons);
 
     const Events& events() const { return events_; }
+    TokenPublisher& tokens() { return tokens_; }
     bool any() const { return !holds_.empty(); }
     LeasePtr make_lease(SpecPtr first) const;
     std::shared_ptr<Hold> add(const Grant& grant);
@@ -37,6 +39,7 @@ private:
     const Events events_{session_.runtime(), *commons_->notifier};
     List<Hold> holds_;
     Heartbeat heartbeat_{session_.deployment, holds_};
+    TokenPublisher tokens_{session_, holds_};
 };
 
 }  // namespace redlock::detail

@@ -21,20 +21,23 @@ std::string owner_id(const Identity& client, const Owner& owner, std::string_vie
     const std::string use = owner.seat != Owner::no_seat ? "seat=" + std::to_string(owner.seat)
                             : owner.pooled               ? "pool"
                                                          : "-";
+    const bool named = !client.service.empty();
     return concatenate({"redlock1 ", client.id, ":", std::to_string(owner.serial), " ",
                         std::to_string(owner.wall_clock.count()), " ", client.label, " ",
-                        kind_fields, note.empty() ? "" : "note=", note, note.empty() ? "" : " ",
-                        use});
+                        kind_fields, named ? "service=" : "", client.service, named ? " " : "",
+                        note.empty() ? "" : "note=", note, note.empty() ? "" : " ", use});
 }
 
 std::string waiter_id(const Identity& client, Place place) {
     return concatenate({client.id, ":", std::to_string(place.queue), ".",
-                        std::to_string(place.number), " ", client.label});
+                        std::to_string(place.number), client.service.empty() ? "" : "=",
+                        client.service, " ", client.label});
 }
 
 std::optional<Place> place_of(const Identity& client, std::string_view waiter) {
     if (take_until(waiter, ':') != client.id) return std::nullopt;
-    const Place place{take_number(waiter, '.'), take_number(waiter, ' ')};
+    const Place place{take_number(waiter, '.'),
+                      take_number(waiter, client.service.empty() ? ' ' : '=')};
     return place.number > 0 ? std::optional{place} : std::nullopt;
 }
 

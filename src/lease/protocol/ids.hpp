@@ -13,8 +13,9 @@ namespace redlock::detail {
 
 /// Who a client is.
 struct Identity {
-    std::string id;     ///< Random, and never shown in a message.
-    std::string label;  ///< `pid@host/tag`.
+    std::string id;         ///< Random, and never shown in a message.
+    std::string label;      ///< `pid@host/tag`.
+    std::string service{};  ///< `ClientOptions::label`.
 };
 
 /// What tells one of a client's holds from the others.

@@ -74,6 +74,9 @@ struct LockSpec {
     std::uint16_t slot = 0;
     /// It is one of the several names of a lease, so its hold is never passed on.
     bool part = false;
+    /// Its holds are an election's terms. Their tokens are published at once, and to wait for one
+    /// is no sign of trouble.
+    bool election = false;
     std::shared_ptr<Pool> pool{};
 
     const std::string& rule() const { return settings->rule; }

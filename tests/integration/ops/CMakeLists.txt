@@ -1,13 +1,14 @@
 redlock_add_test(inspection_test inspection_test.cpp diagnosis_test.cpp)
 
 if(TARGET redlock_cli)
-    redlock_add_test(command_test command_test.cpp command_watch_test.cpp run_test.cpp text_test.cpp
-        FILTERS Jobs.* Deadlines.* "*.DescendantsOutside*:*.ItsGuard*")
+    redlock_add_test(command_test command_test.cpp command_watch_test.cpp deadlock_test.cpp
+        run_test.cpp text_test.cpp
+        FILTERS Jobs.* Deadlines.* Deadlock* "*.DescendantsOutside*:*.ItsGuard*")
     # POSIX can neither adopt an orphan nor rename a process.
     if(REDLOCK_POSIX)
         set_tests_properties(command_test.DescendantsOutside.ItsGuard PROPERTIES DISABLED ON)
     endif()
-    target_link_libraries(command_test PRIVATE redlock_cli_text)
+    target_link_libraries(command_test PRIVATE redlock_cli_text puppet)
     target_compile_definitions(command_test PRIVATE REDLOCK_COMMAND="$<TARGET_FILE:redlock_cli>"
         REDLOCK_COMMAND_MANUAL="${PROJECT_SOURCE_DIR}/docs/command.md")
     add_dependencies(command_test redlock_cli)

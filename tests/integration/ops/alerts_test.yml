@@ -75,7 +75,9 @@ tests:
     interval: 30s
     input_series:
       - {series: 'redis_lock_server_up{instance="a",server="one:6379"}', values: 1x10}
-      - {series: 'redis_lock_server_up{instance="a",server="two:6379"}', values: 1 1 1 0 1x6}
+      - {series: 'redis_lock_server_up{instance="a",server="two:6379"}', values: 1x10}
+      - {series: 'redis_lock_server_up{instance="a",server="four:6379"}', values: 1x10}
+      - {series: 'redis_lock_server_up{instance="a",server="five:6379"}', values: 1 1 1 0 1x6}
       - {series: 'redis_lock_server_up{instance="a",server="three:6379"}', values: 1 0x9}
     alert_rule_test:
       - {alertname: RedisLockQuorumDegraded, eval_time: 1m, exp_alerts: []}
@@ -86,3 +88,42 @@ tests:
             exp_annotations:
               summary: a cannot use the lock server three:6379
               description: Locking stops unless a majority of the servers is up. Run `redlock doctor`.
+      - {alertname: RedisLockUnavailable, eval_time: 4m, exp_alerts: []}
+
+  - name: an outage of one server or of a majority is critical, and no degraded quorum
+    interval: 30s
+    input_series:
+      - {series: 'redis_lock_server_up{instance="a",server="one:6379"}', values: 1 0x9}
+      - {series: 'redis_lock_server_up{instance="b",server="one:6379"}', values: 1x10}
+      - {series: 'redis_lock_server_up{instance="b",server="two:6379"}', values: 1 0x9}
+      - {series: 'redis_lock_server_up{instance="b",server="three:6379"}', values: 1 0x9}
+    alert_rule_test:
+      - {alertname: RedisLockUnavailable, eval_time: 1m, exp_alerts: []}
+      - {alertname: RedisLockQuorumDegraded, eval_time: 2m, exp_alerts: []}
+      - alertname: RedisLockUnavailable
+        eval_time: 1m30s
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations:
+              summary: a can use too few lock servers to take a lock
+              description: &stopped Locking has stopped, and held leases run out. Run `redlock doctor`.
+          - exp_labels: {severity: critical, instance: b}
+            exp_annotations:
+              summary: b can use too few lock servers to take a lock
+              description: *stopped
+
+  - name: a stuck lock is one wait of over two minutes, not many short ones or none
+    interval: 30s
+    input_series:
+      - {series: 'redis_lock_oldest_wait_timestamp_seconds{instance="a",group="stuck"}', values: 30x20}
+      - {series: 'redis_lock_oldest_wait_timestamp_seconds{instance="a",group="busy"}', values: 1+30x20}
+      - {series: 'redis_lock_oldest_wait_timestamp_seconds{instance="a",group="idle"}', values: NaN+0x20}
+    alert_rule_test:
+      - {alertname: RedisLockStuck, eval_time: 2m30s, exp_alerts: []}
+      - alertname: RedisLockStuck
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, group: stuck}
+            exp_annotations:
+              summary: a has waited for a "stuck" lock for over two minutes
+              description: Run `redlock deadlocks`, and then `redlock list` to find the holder.

@@ -263,7 +263,7 @@ TEST_F(Reports, ListAndShowNameHoldersAndWaiters) {
 
     EXPECT_TRUE(ends(redlock({"list"}), 0, "job:1   mutex      " + process_label()));
     EXPECT_FALSE(mentions(redlock({"list", "job:*"}).output, "vendor"));
-    EXPECT_TRUE(ends(redlock({"show", "job:1"}), 0, "WAITER\n1      " + process_label()));
+    EXPECT_TRUE(ends(redlock({"show", "job:1"}), 0, "AGE\n1      " + process_label()));
     EXPECT_TRUE(ends(redlock({"show", "vendor"}), 0, "permits  3"));
     EXPECT_TRUE(ends(redlock({"show", "free"}), 0, "not held"));
     EXPECT_TRUE(ends(shell("$R list --json | jq -c 'map([.name, .kind, .permits, "

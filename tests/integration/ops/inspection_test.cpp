@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <future>
 #include <mutex>
 
@@ -77,6 +78,115 @@ TEST_P(Inspection, AMutexShowsItsHolderAgeTimeLeftAndWaiters) {
     EXPECT_LE(holder.time_left, 10min);
     EXPECT_LT(holder.age, 1min);
     EXPECT_TRUE(eventually([&] { return observer.inspect("job").holders.at(0).age > holder.age; }));
+}
+
+TEST_P(Inspection, EachHolderPublishesItsTokenAndTakesItBack) {
+    LockOptions noted;
+    noted.note = "here";
+    std::vector<Lease> leases;
+    leases.push_back(client.mutex("noted", noted).acquire());
+    leases.push_back(client.multi_mutex({"b", "a"}).acquire());
+    leases.push_back(client.semaphore("vendor", 2).acquire());
+    leases.push_back(client.semaphore("vendor", 2).acquire());
+    leases.push_back(client.once_per_period("job", 366 * 24h, OnCrash::retry).acquire());
+    const auto shows = [&](const std::string& name, const Lease& lease) {
+        const auto holders = observer.inspect(name).holders;
+        return std::any_of(holders.begin(), holders.end(),
+                           [&](const HolderInfo& each) { return each.token == lease.token(); });
+    };
+    for (const Lease& lease : leases) {
+        EXPECT_TRUE(eventually([&] { return shows(lease.name(), lease); })) << lease.name();
+    }
+    EXPECT_TRUE(eventually([&] { return shows("b", leases[1]); }));
+    leases.clear();
+    EXPECT_TRUE(eventually([&] { return deployment.lock_keys() == Names{"lock:job"}; }));
+}
+
+TEST_P(Inspection, APublishedTokenFollowsRenewalsAndGoesWithAForcedRelease) {
+    const Lease lease = client.mutex("job", fixed(5s)).acquire();
+    const Server& server = *deployment.owners("lock:job").front();
+    ASSERT_TRUE(eventually([&] { return server.keys("*}held:job").size() == 1; }));
+    const std::string key = server.keys("*}held:job").at(0);
+    const auto time_left = [&] { return server.command({"PTTL", key}).integer; };
+    EXPECT_GT(time_left(), 0);
+    EXPECT_LE(time_left(), 6000);
+    ASSERT_TRUE(lease.extend(10min));
+    EXPECT_TRUE(eventually([&] { return time_left() > 500'000; }));
+    EXPECT_TRUE(observer.force_release("job"));
+    EXPECT_TRUE(eventually([&] { return deployment.lock_keys().empty(); }));
+}
+
+TEST_P(Inspection, ALabelNamesHoldersWaitersAndConnections) {
+    ClientOptions options = Deployment::client_options();
+    options.label = "check=out:1";
+    LockOptions noted;
+    noted.note = "service=other";
+    Lease lease = deployment.client(options).mutex("job", noted).acquire();
+    options.label = "note=x";
+    std::promise<bool> granted;
+    const auto waiter = deployment.client(options).mutex("job").async_acquire(
+        1h, [&](AcquireResult result) { granted.set_value(result.get().held()); });
+    const LockInfo lock = settled("job", 1, 1);
+    EXPECT_EQ(lock.holders.at(0).service, "check=out:1");
+    EXPECT_EQ(lock.holders.at(0).note, "service=other");
+    EXPECT_EQ(lock.waiters, Names{process_label()});
+    EXPECT_EQ(lock.queue.at(0).service, "note=x");
+    EXPECT_LT(lock.queue.at(0).age, 1min);
+    EXPECT_TRUE(eventually([&] { return observer.inspect("job").queue.at(0).age > 100ms; }));
+    if (GetParam() != Topology::in_process) {
+        EXPECT_TRUE(mentions(deployment.command("lock:job", {"CLIENT", "LIST"}).text,
+                             " name=check=out:1 "));
+    }
+    EXPECT_TRUE(observer.force_release_holder("job", process_label()));
+    EXPECT_TRUE(granted.get_future().get());
+}
+
+TEST(Labels, OneThatRedisWouldRefuseIsRefusedAtOnce) {
+    for (const std::string& label :
+         {"two words"s, "line\n"s, "caf\xc3\xa9"s, std::string(65, 'x')}) {
+        ClientOptions options;
+        options.label = label;
+        EXPECT_TRUE(fails_with(Errc::invalid_argument, "the label", [&] {
+            static_cast<void>(Client{"unix:///nonexistent", options});
+        }));
+    }
+}
+
+TEST(Texts, LocksLeasesEnumsAndEventsSayWhatTheyAre) {
+    Deployment& deployment = Deployment::shared(Topology::single);
+    deployment.reset();
+    const Client client = deployment.client();
+    EXPECT_EQ(client.mutex("a").name(), "a");
+    EXPECT_EQ(client.recursive_mutex("b").name(), "b");
+    EXPECT_EQ(client.shared_mutex("c").name(), "c");
+    EXPECT_EQ(client.multi_mutex({"e", "d"}).name(), "d");
+    EXPECT_EQ(client.striped_mutex("f", 4).name(), "f");
+    EXPECT_EQ(client.striped_mutex("f", 4).stripe(3).acquire().name(), "f:3");
+    EXPECT_EQ(Lease{}.name(), "");
+
+    EXPECT_EQ(to_string(Errc::invalid_argument), "invalid_argument");
+    EXPECT_EQ(to_string(JobOutcome::running), "running");
+    EXPECT_EQ(to_string(static_cast<LockKind>(99)), "99");
+    Event event{EventType::failed, "a\n", "stock", 7, 0, 1'050us};
+    event.error = Errc::unavailable;
+    event.message = "no\nanswer";
+    EXPECT_EQ(
+        to_string(event),
+        R"(failed "a\x0a" group="stock" id=7 elapsed=1.050ms error=unavailable: no\x0aanswer)");
+}
+
+TEST(Texts, AnEventHasItsTime) {
+    std::promise<Event> first;
+    ClientOptions options = Deployment::client_options();
+    options.observer = [&first](const Event& event) {
+        if (event.type == EventType::requested) first.set_value(event);
+    };
+    const auto before = std::chrono::system_clock::now();
+    const Lease lease =
+        Deployment::shared(Topology::single).client(options).mutex("timed").acquire();
+    const auto after = std::chrono::system_clock::now();
+    const auto time = first.get_future().get().time;
+    EXPECT_TRUE(before <= time && time <= after);
 }
 
 TEST_P(Inspection, EachKindIsToldApart) {

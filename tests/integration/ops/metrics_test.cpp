@@ -80,6 +80,25 @@ TEST_F(Metrics, EveryOutcomeEndsAWait) {
     EXPECT_EQ(scrape().find("sku:"), std::string::npos);
 }
 
+TEST_F(Metrics, TheOldestWaitShowsWhileItLasts) {
+    const auto oldest = [&] { return value("oldest_wait_timestamp_seconds"); };
+    const auto remind = [&](std::uint64_t id, std::chrono::seconds elapsed) {
+        Event reminder = event(EventType::still_waiting, id, elapsed);
+        reminder.time += 1000s;
+        observe(reminder);
+    };
+    for (const std::uint64_t id : {1U, 2U}) observe(event(EventType::requested, id));
+    EXPECT_TRUE(std::isnan(oldest()));
+    remind(2, 10s);
+    remind(1, 20s);
+    remind(1, 20s);
+    EXPECT_EQ(oldest(), 980);
+    observe(event(EventType::acquired, 1));
+    EXPECT_EQ(oldest(), 990);
+    observe(event(EventType::busy, 2));
+    EXPECT_TRUE(std::isnan(oldest()));
+}
+
 TEST_F(Metrics, ALossCountsOnceWhetherOrNotTheReleaseFindsIt) {
     acquire(observe, 1);
     acquire(observe, 2);

@@ -37,6 +37,9 @@ Client connect() {
     ClientOptions options;
     // A login means the least ACL, whose warning would be printed among the answers.
     if (urls.front().find('@') != std::string::npos) options.observer = [](const Event&) {};
+#ifndef REDLOCK_PUPPET_1_1
+    options.label = "puppet";
+#endif
     options.restart_guard = {};
     options.connect_timeout = options.command_timeout = std::chrono::seconds{10};
     return is_quorum ? Client::quorum(urls, options) : Client{urls.front(), options};

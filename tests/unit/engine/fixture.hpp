@@ -194,15 +194,25 @@ private:
         }
         if (contains(command[3].text, "}life")) {
             ++checks;
-            if (sent.empty() || sent.back().stream != stream) return life;
-            sent.back().replies_behind += life;
-            return {};
+            return in_turn(life, stream);
+        }
+        if (command[2].text == "2" && contains(command[4].text, "}held:")) {
+            published.push_back(command[5].text.substr(command[5].text.find(' ') + 1) +
+                                (command[6].text.empty() ? " withdrawn" : ""));
+            return in_turn(yes, stream);
         }
         Sent call{operation_of(command[1].text), std::stoul(command[2].text), {}, stream};
         for (std::size_t i = 3 + call.keys; i < command.items.size(); ++i) {
             call.arguments.push_back(command[i].text);
         }
         sent.push_back(std::move(call));
+        return {};
+    }
+
+    /// Keeps the reply back while an earlier call on the stream has no answer.
+    std::string in_turn(const std::string& reply, const std::shared_ptr<FakeStream>& stream) {
+        if (sent.empty() || sent.back().stream != stream) return reply;
+        sent.back().replies_behind += reply;
         return {};
     }
 
@@ -223,6 +233,7 @@ protected:
     std::string master = "a";
     std::string life = test::life_report("first");
     int checks = 0;
+    std::vector<std::string> published;  ///< Tokens, in the order of their commands.
     std::deque<Predecessors> kept_predecessors;
 
 private:

@@ -23,6 +23,24 @@ TEST_F(TicketTest, AsksForAllItsNamesAtOnceAndHasTheHighestToken) {
     EXPECT_EQ(unanswered(), "") << "one counter gave both tokens";
 }
 
+TEST_F(TicketTest, ALongWaitIsReportedWhileItLastsUnlessItIsForAnElection) {
+    LockSpec term = mutex_spec({});
+    term.election = true;
+    Call& call = ask();
+    ask(term, Duration::max(), {"b"});
+    run(10s);
+    run(10s);
+    call.cancel({Errc::cancelled, {}});
+    run(20s);
+    std::string reported;
+    for (const Event& event : events) {
+        if (event.type != EventType::still_waiting) continue;
+        reported += event.name + std::to_string(event.elapsed / 1s);
+        EXPECT_NE(event.id, 0U);
+    }
+    EXPECT_EQ(reported, "a10a20");
+}
+
 TEST_F(TicketTest, HoldsNoLaterNameWhileItWaitsForAnEarlierOne) {
     const Call& call = ask_for_two();
     EXPECT_EQ(answer("acquire", busy).order(), "queue") << "it overtakes nobody";

@@ -185,7 +185,9 @@ private:
         for (const auto& [key, life] : server.store().lifetimes()) {
             if (contains(key, "}token") || contains(key, "}life")) continue;
             if (contains(key, "}reclaimed") && life > 0) continue;
-            const Millis longest = contains(key, marker) ? queue_life : longest_life();
+            const Millis longest = contains(key, "}held:") ? longest_life() + 1s
+                                   : contains(key, marker) ? queue_life
+                                                           : longest_life();
             if (!may_stay || life < 0 || life > longest.count()) {
                 world_.fail("left over: ", key, " on ", server.name(), ", with PTTL ", life);
             }
