@@ -63,7 +63,7 @@ inline Post* post = nullptr;
 
 inline void log_event(const Event& event) {
     const binding::Level level = binding::level_of(event);
-    if (level >= post->least_level) post->events.post({0, level, binding::line_of(event)});
+    if (level >= post->least_level) post->events.post({0, level, to_string(event)});
 
     // Waking this thread for each event would make a free lock half as dear again. So after an idle
     // spell it pauses, and the next events gather.

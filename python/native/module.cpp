@@ -51,6 +51,7 @@ void bind_holding(py::module_& module) {
         .def("start_acquire", &Source::start_acquire);
 
     py::class_<LeaseView>(module, "View")
+        .def("name", [](const LeaseView& view) { return to_python(view.name()); })
         .def("token", &LeaseView::token)
         .def("held", &LeaseView::held)
         .def("check", &LeaseView::check)
@@ -162,6 +163,10 @@ void bind_client(py::module_& module) {
         .def("list",
              [](const Client& self, Text pattern) {
                  return to_python(without_gil([&] { return self.list(pattern); }));
+             })
+        .def("deadlocks",
+             [](const Client& self) {
+                 return to_python(without_gil([&] { return self.deadlocks(); }));
              })
         .def("diagnose", [](const Client& self) {
             return to_python(without_gil([&] { return self.diagnose(); }));

@@ -83,7 +83,8 @@ inline py::object to_python(const HolderInfo& holder) {
         "label"_a = to_python(holder.label), "age"_a = to_python(holder.age),
         "time_left"_a = to_python(holder.time_left), "depth"_a = holder.depth,
         "pooled"_a = holder.pooled, "servers"_a = holder.servers, "note"_a = to_python(holder.note),
-        "weight"_a = holder.weight);
+        "weight"_a = holder.weight, "token"_a = holder.token,
+        "service"_a = to_python(holder.service));
 }
 
 inline py::object to_python(const Finding& finding) {
@@ -93,7 +94,20 @@ inline py::object to_python(const Finding& finding) {
         "message"_a = to_python(finding.message), "mend"_a = to_python(finding.mend));
 }
 
+inline py::object to_python(const WaiterInfo& waiter) {
+    return type_named("WaiterInfo")("label"_a = to_python(waiter.label),
+                                    "service"_a = to_python(waiter.service),
+                                    "age"_a = Seconds{waiter.age}.count());
+}
+
+inline py::object to_python(const Deadlock::Step& step) {
+    return type_named("DeadlockStep")(
+        "holder"_a = to_python(step.holder), "holds"_a = to_python(step.holds),
+        "waits_for"_a = to_python(step.waits_for), "waited"_a = Seconds{step.waited}.count());
+}
+
 inline py::object to_python(const LockInfo& lock);
+inline py::object to_python(const Deadlock& deadlock);
 
 template <class Item>
 py::object to_python(const std::vector<Item>& items) {
@@ -107,7 +121,12 @@ inline py::object to_python(const LockInfo& lock) {
                                   "kind"_a = type_named("LockKind")(static_cast<int>(lock.kind)),
                                   "holders"_a = to_python(lock.holders),
                                   "waiters"_a = to_python(lock.waiters), "permits"_a = lock.permits,
-                                  "done_for"_a = to_python(lock.done_for));
+                                  "done_for"_a = to_python(lock.done_for),
+                                  "queue"_a = to_python(lock.queue));
+}
+
+inline py::object to_python(const Deadlock& deadlock) {
+    return type_named("Deadlock")(to_python(deadlock.steps));
 }
 
 }  // namespace redlock::python

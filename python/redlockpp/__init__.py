@@ -28,6 +28,8 @@ from ._locks import Lock, RecursiveMutex, Semaphore, SharedMutex
 from ._native import process_label
 from ._types import (
     ClientOptions,
+    Deadlock,
+    DeadlockStep,
     Finding,
     HolderInfo,
     JobOutcome,
@@ -37,6 +39,7 @@ from ._types import (
     OnCrash,
     Severity,
     Wait,
+    WaiterInfo,
 )
 
 __version__ = _native.version()
@@ -46,6 +49,8 @@ __all__ = [
     "Client",
     "ClientOptions",
     "Conflict",
+    "Deadlock",
+    "DeadlockStep",
     "Election",
     "Error",
     "Finding",
@@ -74,5 +79,6 @@ __all__ = [
     "TlsError",
     "Unavailable",
     "Wait",
+    "WaiterInfo",
     "process_label",
 ]

@@ -12,6 +12,7 @@ from ._jobs import Job
 from ._locks import Lock, RecursiveMutex, Reentries, Semaphore, SharedMutex
 from ._types import (
     ClientOptions,
+    Deadlock,
     Finding,
     LockInfo,
     LockOptions,
@@ -159,6 +160,10 @@ class Client:
     def list(self, pattern: str = "*") -> builtins.list[LockInfo]:
         """The locks whose names match a Redis glob pattern."""
         return self._servers.list(encoded(pattern))
+
+    def deadlocks(self) -> builtins.list[Deadlock]:
+        """The cycles of waiting among processes. It takes 3 s to confirm one."""
+        return self._servers.deadlocks()
 
     def force_release(self, name: str) -> bool:
         """Removes every hold of a name. False if there was none."""

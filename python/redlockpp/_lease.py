@@ -18,6 +18,11 @@ class LeaseView:
         self._loss_callbacks: list[Callable[[], object]] = []
 
     @property
+    def name(self) -> str:
+        """The lock's name; the first, in byte order, of several."""
+        return self._view.name()
+
+    @property
     def token(self) -> int:
         """The fencing token: above that of every earlier exclusive grant of the name."""
         return self._view.token()

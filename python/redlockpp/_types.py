@@ -98,6 +98,7 @@ class ClientOptions(TypedDict, total=False):
     scripts_only: bool
     grace: Time
     allow_eviction: bool
+    label: str
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,15 @@ class HolderInfo:
     servers: int
     note: str
     weight: int
+    token: int
+    service: str
+
+
+@dataclass(frozen=True)
+class WaiterInfo:
+    label: str
+    service: str
+    age: float
 
 
 @dataclass(frozen=True)
@@ -120,6 +130,20 @@ class LockInfo:
     waiters: list[str]
     permits: int
     done_for: float | None
+    queue: list[WaiterInfo]
+
+
+@dataclass(frozen=True)
+class DeadlockStep:
+    holder: HolderInfo
+    holds: str
+    waits_for: str
+    waited: float
+
+
+@dataclass(frozen=True)
+class Deadlock:
+    steps: list[DeadlockStep]
 
 
 @dataclass(frozen=True)

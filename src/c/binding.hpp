@@ -1,6 +1,6 @@
 #pragma once
 
-// What the C and the Python interface share: the names of options, and events as lines of a log.
+// What the C and the Python interface share: the names of options, and how grave an event is.
 
 #include <string>
 
@@ -53,6 +53,7 @@ void visit_fields(ClientOptions& options, const Visit& visit) {
     visit("scripts_only", options.scripts_only);
     visit("grace", options.grace);
     visit("allow_eviction", options.allow_eviction);
+    visit("label", options.label);
 }
 
 /// Calls `assign(field)` for the option of this name. Throws `invalid_argument` if there is none.
@@ -84,10 +85,6 @@ inline Level level_of(const Event& event) {
         case EventType::server_up: return Level::info;
         default: return Level::debug;
     }
-}
-
-inline std::string line_of(const Event& event) {
-    return event.message.empty() ? event.name + event.server : event.message;
 }
 
 }  // namespace redlock::binding

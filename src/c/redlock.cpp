@@ -190,7 +190,7 @@ int redlock_options_set_log(redlock_options* options, int least_level,
         need(options, "the options' handle")->log = [=](const Event& event) {
             const binding::Level level = binding::level_of(event);
             if (level < least) return;
-            log(context, static_cast<int>(level), binding::line_of(event).c_str());
+            log(context, static_cast<int>(level), to_string(event).c_str());
         };
     });
 }

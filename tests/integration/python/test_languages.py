@@ -70,3 +70,32 @@ def test_a_recursive_mutex_makes_cpp_wait(
         assert not processes.entries()
     output(peer)
     assert int(processes.entries()[0][2]) > lease.token
+
+
+def test_a_deadlock_is_found(client: Client, name: str, processes: Processes) -> None:
+    for first, second in [("a", "b"), ("b", "a")]:
+        processes.python(f"""
+            client = redlockpp.Client(os.environ["REDLOCK_URL"], label="takes-{first}")
+            with client.mutex(name + "{first}"):
+                while not client.inspect(name + "{second}").holders:
+                    time.sleep(0.005)
+                with client.mutex(name + "{second}"):
+                    pass
+        """)
+    # A wait may take a new place early on, which is not yet a standstill.
+    eventually(
+        lambda: (
+            sum(
+                place.age > 1
+                for lock in client.list(name + "*")
+                for place in lock.queue
+            )
+            == 2
+        )
+    )
+    assert client.inspect(name + "a").queue[0].service == "takes-b"
+    [deadlock] = client.deadlocks()
+    assert {(step.holder.service, step.waits_for) for step in deadlock.steps} == {
+        ("takes-a", name + "b"),
+        ("takes-b", name + "a"),
+    }

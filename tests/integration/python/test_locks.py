@@ -24,6 +24,7 @@ from redlockpp import Client, InvalidArgument, JobOutcome, Lease, LockLost
 def test_a_block_holds_the_lock(client: Client, name: str) -> None:
     with client.mutex(name) as first:
         assert first.held and first.valid_until > time.monotonic()
+        assert first.name == name
         assert first.key() == f"lock:{name}" and first.owner()
         assert is_busy(client.mutex(name, timeout=timedelta(milliseconds=20)))
     assert not first
