@@ -9,7 +9,7 @@ import struct
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,6 +65,16 @@ def ping_seconds(port: int) -> float:
     return statistics.median(times)
 
 
+def wait_until(condition: Callable[[], object], pause: float = 0.01) -> float:
+    """Gives how many seconds that took."""
+    start = time.perf_counter()
+    while not condition():
+        if time.perf_counter() > start + 60:
+            raise BenchError("a server did not get to the awaited state within a minute")
+        time.sleep(pause)
+    return time.perf_counter() - start
+
+
 def pinned(core: int | None) -> list[object]:
     """The start of a command that runs on the first or second core that we may use."""
     return [] if core is None else ["taskset", "-c", sorted(os.sched_getaffinity(0))[core]]
@@ -91,10 +101,13 @@ class Server:
 
 
 @contextmanager
-def redis_server(core: int | None = None) -> Iterator[Server]:
-    port = free_port()
+def redis_server(
+    core: int | None = None, port: int = 0, settings: Sequence[object] = ()
+) -> Iterator[Server]:
+    port = port or free_port()
     with tempfile.TemporaryDirectory() as folder:
         command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", folder]
+        command += settings
         with started([*pinned(core), *command, "--save", "", "--logfile", "log"]) as process:
             admin = redis.Redis("127.0.0.1", port)
             while process.poll() is None:

@@ -47,4 +47,22 @@ Figures quorum(const Settings& settings) {
             {"failures", failures}};
 }
 
+Figures several(const Settings& settings) {
+    redlock::ClientOptions options;
+    options.min_replicas = whole(settings, "min_replicas");
+    std::vector<std::string> names;
+    while (names.size() < amount(settings, "names")) names.push_back(std::to_string(names.size()));
+    const auto lock = connect_to(settings, options).multi_mutex(names);
+    lock.acquire().release();
+    wait_for_start();
+
+    std::vector<double> acquires;
+    const auto end = Clock::now() + milliseconds(settings, "run_ms");
+    for (auto start = Clock::now(); start < end; start = Clock::now()) {
+        const redlock::Lease lease = lock.acquire();
+        acquires.push_back(seconds_since(start));
+    }
+    return {{"acquire", median(acquires)}, {"turns", static_cast<double>(acquires.size())}};
+}
+
 }  // namespace bench

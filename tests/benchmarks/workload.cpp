@@ -70,6 +70,9 @@ int main(int argc, char** argv) try {
     const std::map<std::string, bench::Figures (*)(const bench::Settings&)> workloads{
         {"contend", bench::contend},
         {"hold", bench::hold},
+        {"herd", bench::herd},
+        {"watches", bench::watches},
+        {"several", bench::several},
         {"quorum", bench::quorum},
         {"optional_locks", bench::optional_locks},
         {"flood", bench::flood},

@@ -49,6 +49,12 @@ Figures contend(const Settings& settings);
 Figures optional_locks(const Settings& settings);
 /// One client holds many leases while the watchdog renews them.
 Figures hold(const Settings& settings);
+/// Many clients hold a lease each, and count those that are lost by the start.
+Figures herd(const Settings& settings);
+/// One thread times a free lock beside many watches of a name that has many readers.
+Figures watches(const Settings& settings);
+/// One thread times the acquires of a `MultiMutex`.
+Figures several(const Settings& settings);
 /// One thread times acquires on a quorum, and bare round trips between them.
 Figures quorum(const Settings& settings);
 /// One client asks for a semaphore at a fixed rate, and counts the grants after a warm-up.
