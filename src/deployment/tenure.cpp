@@ -70,7 +70,7 @@ bool Tenure::needs_confirming() const {
 // With no replica, nothing can take its place. Only a holder's heartbeat keeps that news fresh, so
 // a new grant does not rest on it.
 void Tenure::update() {
-    life_->sure_until = needs_confirming() && replicas_ != 0 ? confirmed_at_ + window() : never;
+    life_->sure_until = needs_confirming() && !irreplaceable() ? confirmed_at_ + window() : never;
     const auto still_unsure = [this](const Waiter& waiter) { return !sure(waiter.lease); };
     for (const Waiter& waiter : take_unless(waiting_, still_unsure)) waiter.then(true);
 }
@@ -79,7 +79,7 @@ void Tenure::update() {
 // to run. So a grant needs a confirmation newer than that, or the old master could grant the lock
 // again when the key expires.
 bool Tenure::sure(Duration lease) const {
-    if (!needs_confirming() || (lease == existing_hold && replicas_ == 0)) return true;
+    if (!needs_confirming() || (lease == existing_hold && irreplaceable())) return true;
     const Duration interval = heartbeat_interval(context_.options.grace);
     return now() < confirmed_at_ + std::clamp(lease / 2, interval + interval / 4, window());
 }

@@ -68,6 +68,7 @@ private:
     Time now() const { return context_.runtime.now(); }
     Duration window() const { return context_.options.grace - context_.options.grace / 16; }
     bool needs_confirming() const;
+    bool irreplaceable() const { return replicas_ == 0 && decided_at_ != Time::min(); }
     void update();
     void ask_again();
     void fail_waiters(Time due_by);

@@ -72,10 +72,10 @@ end
 -- A master that is cut off soon stops listing the replicas on the other side. So their number is
 -- learnt, and after ten minutes lowered, only from a client that sees most of those who could replace it.
 local most = tonumber(record.replicas or -1)
+local confirmed = text ~= '' and says('confirmed') and (known_life == '' or known_life == id)
 if replicas >= most then record.fewer = nil end
-if text ~= '' and says('confirmed') and replicas < most then record.fewer = record.fewer or whole(now) end
-if text ~= '' and (says('confirmed') or most >= 0)
-  and (replicas > most or says('confirmed') and now > tonumber(record.fewer or now) + 600000) then
+if confirmed and replicas < most then record.fewer = record.fewer or whole(now) end
+if replicas > most and (confirmed or most >= 0) or confirmed and now > tonumber(record.fewer or now) + 600000 then
   record.replicas, record.fewer = whole(replicas), nil
 end
 

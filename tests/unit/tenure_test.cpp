@@ -48,6 +48,9 @@ TEST_F(TenureTest, OnlyAllItsReplicasConfirmIt) {
 
 TEST_F(TenureTest, AMasterWithNoReplicaKeepsItsHoldersButGrantsOnlyOnceConfirmed) {
     tenure.note_replicas(runtime.now(), with_replicas(0, 10, 10));
+    EXPECT_FALSE(tenure.sure(existing_hold)) << "it may be a replaced master that has restarted";
+    tenure.confirm(runtime.now());
+    runtime.pass(1min);
     EXPECT_EQ(tenure.life()->sure_until, never);
     EXPECT_TRUE(tenure.sure(existing_hold));
     EXPECT_FALSE(tenure.sure(30s));

@@ -34,6 +34,7 @@ TEST_F(Sentinel, ASwitchIsFollowedWhileTheOldMasterStillTakesWrites) {
 }
 
 TEST_F(Sentinel, DeadAndFrozenSentinelsArePassedOver) {
+    take(redis->client(patient()).mutex("earlier"));  // It records how many replicas there are.
     redis->sentinel(0).kill();
     redis->sentinel(1).freeze();
     EXPECT_TRUE(moves_to(redis->client(), first_master));

@@ -143,6 +143,9 @@ protected:
 TEST_F(SlowStep, OneLookupHoldsUpNoOtherServerOfAQuorum) {
     const Client client = Client::quorum(name_quorum(), options);
     const Lease lease = client.mutex("job", renewed(3s)).acquire();
+    for (const Server* server : servers->masters()) {
+        wait_for("each server to have it", [&] { return !server->keys("lock:job").empty(); });
+    }
 
     os.set_lookup_time(host(0), endless);
     servers->kill_connections();

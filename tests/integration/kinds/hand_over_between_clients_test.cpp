@@ -106,8 +106,10 @@ protected:
         std::size_t attempts = 0;
         for (auto& log : logs) {
             for (const auto& command : log.take()) {
-                attempts +=
-                    contains(command, "\"queue\"") || contains(command, "\"any\"") ? 1U : 0U;
+                attempts += contains(command, "\"queue\"") || contains(command, "\"any\"") ||
+                                    contains(command, "\"poll\"")
+                                ? 1U
+                                : 0U;
             }
         }
         return attempts;

@@ -130,17 +130,14 @@ TEST_P(SeveralNames, ClosingEndsTheWaitForALaterOne) {
 using SlowNames = Scene;
 REDLOCK_TEST_ON(SlowNames, Topology::single);
 
-// The steps are the first name, the second name, and storing their token.
+// The steps are the check of the server, and the names.
 TEST_P(SlowNames, ClosingEndsEachStepWithoutItsReply) {
     for (const auto& options : {renewed(10min), fixed(10min)}) {
-        for (int step = 1; step <= 3; ++step) {
+        for (int step = 1; step <= 2; ++step) {
             SCOPED_TRACE(step);
-            std::atomic<int> sent{0};
             Proxy proxy{redis.server(0).port()};
             proxy.filter(Flow::requests, [&](const std::string& chunk) {
-                if (contains(chunk, "$4\r\nEVAL") || contains(chunk, "EVALSHA")) {
-                    if (++sent == step) proxy.hold(Flow::replies);
-                }
+                if (contains(chunk, step == 1 ? "}life" : "}queue:")) proxy.hold(Flow::replies);
                 return true;
             });
             const Client client{proxy.url(), patient()};
@@ -149,7 +146,7 @@ TEST_P(SlowNames, ClosingEndsEachStepWithoutItsReply) {
             EXPECT_FALSE(waiter.done());
             client.close();
             EXPECT_EQ(error_of([&] { waiter.take(); }), Errc::cancelled);
-            proxy.pass();
+            proxy.heal();
             EXPECT_TRUE(nothing_is_left());
         }
     }
