@@ -14,19 +14,26 @@ constexpr Duration list_interval = 2s;
 constexpr Duration denied_list_interval = 10min;
 constexpr std::size_t most_sentinels = 128;
 
-/// One field of what a sentinel says of a peer.
-std::string_view field_of(const Reply& peer, std::string_view name) {
-    for (std::size_t i = 0; i < peer.items.size(); i += 2) {
-        if (peer[i].text == name) return peer[i + 1].text;
-    }
-    return {};
-}
-
 std::optional<Endpoint> endpoint_of(const Reply& peer) {
     return tcp_endpoint(field_of(peer, "ip"), to_integer(field_of(peer, "port")));
 }
 
 }  // namespace
+
+std::string_view field_of(const Reply& server, std::string_view name) {
+    for (std::size_t i = 0; i < server.items.size(); i += 2) {
+        if (server[i].text == name) return server[i + 1].text;
+    }
+    return {};
+}
+
+Dialling sentinel_dialling_for(const Context& context, Location& location) {
+    Dialling dialling = dialling_for(context, location);
+    dialling.credentials = location.sentinel_credentials;
+    dialling.credentials_provider = nullptr;
+    dialling.database = 0;
+    return dialling;
+}
 
 Sentinel::Peer::Peer(Runtime& runtime, Endpoint address, Dialling how)
     : endpoint{std::move(address)}, dialling{std::move(how)}, connection{runtime, dialling} {}
@@ -45,10 +52,7 @@ Sentinel::Sentinel(Context& context, Location& location)
 }
 
 Dialling Sentinel::dialling_to(std::function<Endpoint()> where) {
-    Dialling dialling = dialling_for(context_, location());
-    dialling.credentials = location().sentinel_credentials;
-    dialling.credentials_provider = nullptr;
-    dialling.database = 0;
+    Dialling dialling = sentinel_dialling_for(context_, location());
     dialling.locate = [address = std::move(where)](const Dialling::Located& located) {
         located(address(), std::nullopt);
     };

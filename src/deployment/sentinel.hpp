@@ -7,6 +7,12 @@
 
 namespace redlock::detail {
 
+/// One field of what a sentinel says of a server.
+std::string_view field_of(const Reply& server, std::string_view name);
+
+/// `dialling_for`, with the sentinels' login.
+Dialling sentinel_dialling_for(const Context& context, Location& location);
+
 /// The master that most sentinels name.
 ///
 /// An idle client asks one sentinel, once a second and on each `+switch-master`, because a replaced

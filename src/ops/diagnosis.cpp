@@ -2,6 +2,7 @@
 
 #include <redlock/client.hpp>
 
+#include "deployment/sentinel.hpp"
 #include "ops/diagnosis_rules.hpp"
 #include "ops/probe.hpp"
 #include "redis/server_error.hpp"
@@ -178,6 +179,28 @@ Examination examine(Core& core, const Question& greeting, const Outcome& answer)
     return result;
 }
 
+/// `masters` says which servers of a Cluster to ask.
+FailureDetection read_failure_detection(Core& core, std::vector<Question> masters) {
+    const Location& location = core.deployment().location(0);
+    FailureDetection detection{location.scheme == Location::Scheme::sentinel};
+    const auto note = [&detection](std::string_view timeout) {
+        if (const auto ms = to_integer(timeout)) {
+            detection.timeouts.emplace_back(std::clamp<std::int64_t>(*ms, 0, UINT32_MAX));
+        }
+    };
+    if (detection.by_sentinels) {
+        const RequestPtr request = command({"SENTINEL", "master", location.master_name});
+        for (const Outcome& answer : ask_sentinels(core, request)) {
+            note(field_of(answer.reply, "down-after-milliseconds"));
+        }
+        return detection;
+    }
+    for (Question& each : masters)
+        each.request = command({"CONFIG", "GET", "cluster-node-timeout"});
+    for (const Outcome& answer : ask_all(core, masters)) note(answer.reply[1].text);
+    return detection;
+}
+
 }  // namespace
 
 std::vector<Finding> Client::diagnose() const {
@@ -197,13 +220,20 @@ std::vector<Finding> Client::diagnose() const {
     }
     // All at once, so that silent servers cost one timeout together.
     const std::vector<Outcome> answers = ask_all(*core_, greetings);
+    std::vector<Question> reached;
     for (std::size_t i = 0; i < greetings.size(); ++i) {
         servers.push_back(examine(*core_, greetings[i], answers[i]));
+        if (!servers.back().failure) reached.push_back(greetings[i]);
     }
     const ClientOptions& options = core_->options();
-    return judge(servers, {options.key_prefix, options.min_replicas, !deployment.has_one_order(),
-                           deployment.restart_guard(), deployment.fails_over(), options.grace,
-                           options.allow_eviction});
+    std::vector<Finding> findings =
+        judge(servers, {options.key_prefix, options.min_replicas, !deployment.has_one_order(),
+                        deployment.restart_guard(), deployment.fails_over(), options.grace,
+                        options.allow_eviction});
+    if (deployment.fails_over() && !reached.empty()) {
+        findings.push_back(judge_failover(read_failure_detection(*core_, std::move(reached))));
+    }
+    return findings;
 }
 
 }  // namespace redlock

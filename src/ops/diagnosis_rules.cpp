@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include <redlock/options.hpp>
+
 #include "deployment/vote.hpp"
 #include "io/text.hpp"
 #include "redis/server_error.hpp"
@@ -12,6 +14,8 @@ namespace {
 
 constexpr Duration slow_round_trip = 100ms;
 constexpr Duration tolerated_skew = 1s;
+/// From the notice of a failure to the first renewal on the new master.
+constexpr Millis promotion_time = 3s;
 
 Finding ok(const char* check, std::string message) {
     return {Severity::ok, check, {}, std::move(message), {}};
@@ -311,6 +315,30 @@ std::vector<Finding> judge(const std::vector<Examination>& servers, const Usage&
     }
     if (usage.quorum) judge_quorum(servers, usage, findings);
     return findings;
+}
+
+// The grace does not count, since holders renew during it.
+Finding judge_failover(const FailureDetection& detection) {
+    const std::string setting =
+        detection.by_sentinels ? "down-after-milliseconds" : "cluster-node-timeout";
+    if (detection.timeouts.empty()) {
+        return warning("failover", "unchecked, as " + setting + " cannot be read",
+                       detection.by_sentinels
+                           ? "allow +sentinel|master on the sentinels"
+                           : "allow +config|get, or see that it is at most 11000");
+    }
+    // The slowest may be needed for a majority.
+    const Millis timeout = *std::max_element(detection.timeouts.begin(), detection.timeouts.end());
+    // A Cluster's masters may take half as long again to hear of each other's suspicion.
+    const Millis failover = (detection.by_sentinels ? timeout : timeout * 3 / 2) + promotion_time;
+    const Millis survived = LockOptions{}.lease * 2 / 3;
+    const std::string takes = "with a " + setting + " of " + std::to_string(timeout.count()) +
+                              ", it takes about " + describe(failover);
+    if (failover < survived) return ok("failover", takes + ", which a default lease survives");
+    return warning("failover", takes + ", and a default lease survives " + describe(survived),
+                   "set " + setting + " to 5000 on every " +
+                       (detection.by_sentinels ? "sentinel" : "node") + ", or use leases over " +
+                       describe(std::chrono::ceil<std::chrono::seconds>(failover * 3 / 2)));
 }
 
 }  // namespace redlock::detail

@@ -46,6 +46,13 @@ struct Examination {
     bool scripts_only = false;
 };
 
+/// How long the master may be silent before it is replaced.
+struct FailureDetection {
+    bool by_sentinels = false;
+    /// `down-after-milliseconds` or `cluster-node-timeout`, from each server that would say.
+    std::vector<Millis> timeouts{};
+};
+
 /// How the client uses its servers.
 struct Usage {
     std::string key_prefix{};
@@ -62,5 +69,8 @@ struct Usage {
 std::optional<std::string> version_complaint(const ServerInfo& server);
 
 std::vector<Finding> judge(const std::vector<Examination>& servers, const Usage& usage);
+
+/// Whether a default lease outlasts a failover.
+Finding judge_failover(const FailureDetection& detection);
 
 }  // namespace redlock::detail

@@ -1,6 +1,9 @@
 #include "ops/probe.hpp"
 
+#include <algorithm>
+
 #include "deployment/keys.hpp"
+#include "deployment/sentinel.hpp"
 #include "deployment/slot.hpp"
 #include "locks/kinds.hpp"
 #include "locks/scripts.hpp"
@@ -18,7 +21,7 @@ std::uint16_t slot_at(Route& route, const Endpoint& master) {
     return 0;
 }
 
-struct TrialSubscription {
+struct Trial {
     Dialling dialling{};
     std::optional<Connection> connection{};
     std::optional<Outcome> answer{};
@@ -26,10 +29,22 @@ struct TrialSubscription {
 
 // A task owns the trial. So its connection is not destroyed from one of its own handlers, and it
 // goes with the other tasks if memory runs out.
-void when_answered(Runtime& runtime, const std::shared_ptr<TrialSubscription>& trial,
-                   const Handler& done) {
+void when_answered(Runtime& runtime, const std::shared_ptr<Trial>& trial, const Handler& done) {
     if (trial->answer) return done(*trial->answer);
     runtime.after(1ms, [&runtime, trial, done] { when_answered(runtime, trial, done); });
+}
+
+/// Asks on a connection of its own, which it then closes.
+void ask_aside(Runtime& runtime, Dialling dialling, const Endpoint& server, RequestPtr request,
+               const Handler& done) {
+    const auto trial = std::make_shared<Trial>();
+    trial->dialling = std::move(dialling);
+    trial->dialling.locate = [server](const auto& located) { located(server, std::nullopt); };
+    trial->dialling.admit = [](const auto&, const auto&) { return std::optional<Failure>{}; };
+    trial->connection.emplace(runtime, trial->dialling)
+        .send(std::move(request),
+              [&answer = trial->answer](Outcome outcome) { answer = std::move(outcome); });
+    when_answered(runtime, trial, done);
 }
 
 }  // namespace
@@ -71,19 +86,33 @@ Outcome try_subscribing(Core& core, std::size_t route, const Endpoint& server, R
     Outcome result;
     core.await([&](auto wake) {
         Context& context = core.deployment().context();
-        const auto trial = std::make_shared<TrialSubscription>();
-        trial->dialling = dialling_for(context, core.deployment().route(route).location());
-        trial->dialling.locate = [server](const auto& located) { located(server, std::nullopt); };
-        trial->dialling.admit = [](const auto&, const auto&) { return std::optional<Failure>{}; };
-        trial->connection.emplace(context.runtime, trial->dialling)
-            .send(std::move(request),
-                  [&answer = trial->answer](Outcome outcome) { answer = std::move(outcome); });
-        when_answered(context.runtime, trial, [&result, wake](Outcome outcome) {
-            result = std::move(outcome);
-            wake();
-        });
+        ask_aside(context.runtime, dialling_for(context, core.deployment().route(route).location()),
+                  server, std::move(request), [&result, wake](Outcome outcome) {
+                      result = std::move(outcome);
+                      wake();
+                  });
     });
     return result;
+}
+
+std::vector<Outcome> ask_sentinels(Core& core, const RequestPtr& request) {
+    std::vector<Outcome> outcomes;
+    core.await([&](auto wake) {
+        Context& context = core.deployment().context();
+        Location& location = core.deployment().route(0).location();
+        std::vector<Endpoint> all = location.endpoints;
+        for (const Endpoint& listed : location.sentinels) {
+            if (std::find(all.begin(), all.end(), listed) == all.end()) all.push_back(listed);
+        }
+        for (const Endpoint& sentinel : all) {
+            ask_aside(context.runtime, sentinel_dialling_for(context, location), sentinel, request,
+                      [&outcomes, wake, count = all.size()](Outcome outcome) {
+                          outcomes.push_back(std::move(outcome));
+                          if (outcomes.size() == count) wake();
+                      });
+        }
+    });
+    return outcomes;
 }
 
 }  // namespace redlock::detail

@@ -69,4 +69,7 @@ std::vector<RefusedCommand> refused_commands(const Reply& reply);
 /// Subscribes on a connection of its own, which it then closes, and blocks for the answer.
 Outcome try_subscribing(Core& core, std::size_t route, const Endpoint& server, RequestPtr request);
 
+/// Puts a question to each known sentinel at once, in the same way. The answers are in any order.
+std::vector<Outcome> ask_sentinels(Core& core, const RequestPtr& request);
+
 }  // namespace redlock::detail

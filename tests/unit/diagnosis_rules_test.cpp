@@ -45,5 +45,17 @@ TEST(Diagnosis, SaysWhenTheRestartGuardBarsVotesOrCoversNothing) {
     }
 }
 
+TEST(Diagnosis, WarnsOfAFailoverThatOutlastsADefaultLease) {
+    const auto warns = [](bool by_sentinels, std::vector<Millis> timeouts) {
+        return judge_failover({by_sentinels, std::move(timeouts)}).severity == Severity::warning;
+    };
+    EXPECT_FALSE(warns(true, {16s}));
+    EXPECT_TRUE(warns(true, {17s}));
+    EXPECT_TRUE(warns(true, {5s, 30s, 5s}));
+    EXPECT_FALSE(warns(false, {11s}));
+    EXPECT_TRUE(warns(false, {12s}));
+    EXPECT_TRUE(warns(false, {}));
+}
+
 }  // namespace
 }  // namespace redlock::detail::inputs

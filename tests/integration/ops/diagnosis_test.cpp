@@ -312,6 +312,38 @@ TEST(Doctor, ComparesReplicasWithMinReplicas) {
     }
 }
 
+TEST(Doctor, FindsOneSentinelThatIsTooSlowForADefaultLease) {
+    DeploymentOptions options;
+    options.failure_timeout = 15s;
+    const auto redis = Deployment::start(Topology::sentinel, options);
+    const Client client = redis->client(patient());
+    EXPECT_TRUE(mentions(diagnosis(client), "ok failover"));
+    redis->sentinel(2).command({"SENTINEL", "SET", "main", "down-after-milliseconds", "30000"});
+    redis->sentinel(0).kill();
+    EXPECT_TRUE(mentions(
+        diagnosis(client),
+        "warning failover: with a down-after-milliseconds of 30000, it takes about "
+        "33000 ms, and a default lease survives 20000 ms -> set down-after-milliseconds to "
+        "5000 on every sentinel, or use leases over 50000 ms"));
+    if (Server::is_6_0()) return;
+    for (const std::size_t index : {1U, 2U}) {
+        redis->sentinel(index).command(
+            {"ACL", "SETUSER", "default", "-sentinel", "+sentinel|get-master-addr-by-name"});
+    }
+    EXPECT_TRUE(mentions(diagnosis(client), "warning failover: unchecked"));
+}
+
+TEST(Doctor, FindsAClusterThatIsTooSlowForADefaultLease) {
+    Deployment& cluster = Deployment::shared(Topology::cluster);
+    cluster.reset();
+    const Client client = cluster.client(patient());
+    cluster.command_on_masters({"CONFIG", "SET", "cluster-node-timeout", "11000"});
+    EXPECT_TRUE(mentions(diagnosis(client), "ok failover"));
+    cluster.command_on_masters({"CONFIG", "SET", "cluster-node-timeout", "60000"});
+    EXPECT_TRUE(
+        mentions(diagnosis(client), "warning failover: with a cluster-node-timeout of 60000"));
+}
+
 TEST(Doctor, FindsASkewedClock) {
     ServerOptions options;
     options.settable_clock = true;
