@@ -54,6 +54,9 @@ struct HolderInfo {
     std::uint64_t token = 0;
     /// The holder's `ClientOptions::label`.
     std::string service{};
+    /// Redis has granted it an election, or a mutex with a note, but it has not confirmed that it
+    /// counts the grant. It may be waiting for `min_replicas`, say.
+    bool unconfirmed = false;
 };
 
 /// One place in a lock's queue.
@@ -81,6 +84,9 @@ struct REDLOCK_CONTAINER_ABI LockInfo {
     std::chrono::system_clock::time_point server_time{};
     /// The places of `waiters`, with all that is known of each.
     std::vector<WaiterInfo> queue{};
+    /// Only from a watch: Redis has been silent until a holder's lease may have ended, so who holds
+    /// the name is unknown. It has no holders, and the `server_time` of the last look.
+    bool out_of_touch = false;
 };
 
 /// Processes that wait for each other in a circle.
@@ -105,8 +111,8 @@ enum class Severity { ok, warning, error };
 /// The result of one check of `Client::diagnose()`.
 struct REDLOCK_CONTAINER_ABI Finding {
     Severity severity = Severity::ok;
-    /// "reach", "round trip", "rights", "commands", "eviction", "persistence", "replicas", "clock"
-    /// or "independence".
+    /// "reach", "round trip", "rights", "commands", "eviction", "persistence", "replicas", "clock",
+    /// "independence" or "failover".
     std::string check{};
     std::string server{};  ///< Empty if it concerns the whole deployment.
     std::string message{};

@@ -146,6 +146,7 @@ std::string json_lock(const LockInfo& lock) {
                     {"server_time_ms", json_time(std::chrono::floor<std::chrono::milliseconds>(
                                            lock.server_time.time_since_epoch()))}};
     members.emplace_back("queue", json_array(lock.queue, json_waiter));
+    if (lock.out_of_touch) members.emplace_back("out_of_touch", "true");
     add_exact_bytes(members, "name_hex", lock.name);
     return json_object(members);
 }
@@ -242,6 +243,7 @@ std::string to_table(const DeadlockReport& report) {
 }
 
 std::string to_line(const LockInfo& lock) {
+    if (lock.out_of_touch) return utc_text(lock.server_time) + "  unknown since then\n";
     std::vector<std::string> holders;
     for (const HolderInfo& holder : lock.holders) {
         const std::string notes = weight_and_note(holder);

@@ -2,7 +2,9 @@
 #include <mutex>
 
 #include "client/access.hpp"
+#include "client/targets.hpp"
 #include "deployment/vote.hpp"
+#include "locks/kinds.hpp"
 
 namespace redlock {
 namespace detail {
@@ -53,8 +55,7 @@ struct TermState {
 
 class Candidacy {
 public:
-    Candidacy(const Client& client, std::string_view name, const LockOptions& options)
-        : client_{client}, name_{name}, lock_{client.mutex(name, options)} {}
+    Candidacy(const Client& client, const Acquirable& lock) : client_{client}, lock_{lock} {}
 
     void run(const Callback<const Term&>& lead) const {
         core().check_process();
@@ -73,8 +74,8 @@ public:
 
     std::optional<HolderInfo> leader() const {
         const std::size_t majority = majority_of(core().deployment().size());
-        for (HolderInfo& holder : client_.inspect(name_).holders) {
-            if (holder.servers >= majority) return std::move(holder);
+        for (HolderInfo& holder : client_.inspect(lock_.name()).holders) {
+            if (holder.servers >= majority && !holder.unconfirmed) return std::move(holder);
         }
         return std::nullopt;
     }
@@ -126,15 +127,14 @@ private:
     }
 
     void warn(const Error& error) const {
-        Event event{EventType::warning, name_};
+        Event event{EventType::warning, lock_.name()};
         event.error = error.code();
         event.message = std::string{"the election goes on, but for now "} + error.what();
         core().notifier().report(std::move(event));
     }
 
     const Client client_;
-    const std::string name_;
-    const Mutex lock_;
+    const Acquirable lock_;
     const std::shared_ptr<ElectionSignals> signals_ = std::make_shared<ElectionSignals>();
 };
 
@@ -171,8 +171,9 @@ void Election::resign() const noexcept {
 std::optional<HolderInfo> Election::leader() const { return candidacy_->leader(); }
 
 Election Client::election(std::string_view name, const LockOptions& options) const {
-    return detail::Access::make<Election>(
-        std::make_shared<detail::Candidacy>(*this, name, options));
+    using namespace detail;
+    const auto lock = Access::make<Acquirable>(handle_for(core_, election_spec(options), name));
+    return Access::make<Election>(std::make_shared<Candidacy>(*this, lock));
 }
 
 }  // namespace redlock

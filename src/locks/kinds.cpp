@@ -38,6 +38,12 @@ LockSpec spec_of(const Kind& kind, const LockOptions& options) {
     return {&kind, {std::shared_ptr<void>{}, none}, options};
 }
 
+/// A mutex whose holders publish their tokens at once. Its owner ids say so, since readers could
+/// not otherwise tell an unconfirmed grant from a hold of release 1.1, which publishes nothing.
+LockSpec confirming_spec(const LockOptions& options) {
+    return {&mutex, std::make_shared<const KindSettings>(KindSettings{{}, "confirms=1 "}), options};
+}
+
 /// The rule of shares.lua, less the count.
 std::string rule_after_count(const PermitSettings& permits) {
     return std::string{permits.lone_voter ? " lone" : ""} +
@@ -65,7 +71,15 @@ std::shared_ptr<const KindSettings> job_settings(Millis time, bool periodic, OnC
 
 }  // namespace
 
-LockSpec mutex_spec(const LockOptions& options) { return spec_of(mutex, options); }
+LockSpec mutex_spec(const LockOptions& options) {
+    return options.note.empty() ? spec_of(mutex, options) : confirming_spec(options);
+}
+
+LockSpec election_spec(const LockOptions& options) {
+    LockSpec spec = confirming_spec(options);
+    spec.election = true;
+    return spec;
+}
 
 LockSpec recursive_spec(const LockOptions& options) { return spec_of(recursive, options); }
 

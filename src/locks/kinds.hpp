@@ -26,6 +26,7 @@ std::string describe_conflict(const LockSpec& spec, std::string_view theirs);
 
 /// A spec on no name yet: a kind with its options.
 LockSpec mutex_spec(const LockOptions& options);
+LockSpec election_spec(const LockOptions& options);
 LockSpec recursive_spec(const LockOptions& options);
 LockSpec writer_spec(const LockOptions& options);
 LockSpec reader_spec(const LockOptions& options);

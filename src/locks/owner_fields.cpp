@@ -30,6 +30,7 @@ std::optional<OwnerFields> read_owner_id(std::string_view id) {
         const auto number =
             static_cast<std::size_t>(std::max<std::int64_t>(to_integer(value).value_or(0), 1));
         if (name == "service") fields.service = value;
+        if (name == "confirms") fields.confirms = true;
         if (name == "weight") fields.weight = number;
         if (name == "permits") fields.permits = number;
     }

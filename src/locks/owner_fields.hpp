@@ -13,6 +13,8 @@ struct OwnerFields {
     std::size_t permits = 0;
     std::string_view note{};
     std::string_view service{};
+    /// The holder publishes its token as soon as it has counted the grant.
+    bool confirms = false;
 };
 
 /// Empty for what is no owner id, such as another library's value.

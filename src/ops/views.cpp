@@ -33,6 +33,7 @@ HolderInfo read_owner(const std::string& owner, std::int64_t now) {
     holder.note = fields->note;
     holder.weight = fields->weight;
     holder.service = fields->service;
+    holder.unconfirmed = fields->confirms && !holder.pooled;
     return holder;
 }
 
@@ -86,6 +87,7 @@ std::map<std::string, Sightings> sightings_in(const std::vector<Reply>& views) {
 HolderInfo sum_up(Sightings seen, std::size_t majority) {
     std::sort(seen.times_left.begin(), seen.times_left.end(), std::greater<>{});
     seen.holder.servers = seen.times_left.size();
+    if (seen.holder.token != 0) seen.holder.unconfirmed = false;
     const Millis left = seen.times_left[seen.holder.servers < majority ? 0 : majority - 1];
     if (left != Millis::max()) seen.holder.time_left = left;
     return seen.holder;

@@ -61,6 +61,20 @@ TEST_F(WatchCommand, ReportsAnOutageAndGoesOn) {
     EXPECT_TRUE(mentions(lines, "held by " + process_label()));
 }
 
+TEST_F(WatchCommand, StopsNamingAHolderThatItCannotSee) {
+    Proxy proxy{server.port()};
+    const Lease lease = client.mutex("job", renewed(std::chrono::seconds{2})).acquire();
+    Process text = start({"--url", proxy.url()});
+    Process json = start({"--url", proxy.url(), "--json"});
+    ASSERT_TRUE(prints(text, "held by"));
+    ASSERT_TRUE(prints(json, R"("kind":"mutex")"));
+    proxy.refuse();
+    proxy.cut();
+    for (Process* watch : {&text, &json}) EXPECT_TRUE(prints(*watch, "redlock: out of touch"));
+    EXPECT_TRUE(prints(text, "Z  unknown since then"));
+    EXPECT_TRUE(prints(json, R"("out_of_touch":true)"));
+}
+
 TEST_F(WatchCommand, ReportsARefusal) {
     const Server strict;
     Process watch = start({"--url", strict.url()});
