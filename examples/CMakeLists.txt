@@ -16,14 +16,15 @@ function(redlock_test_example name servers expected)
     endif()
 endfunction()
 
-foreach(name flash_sale leader_election long_job quorum reentrant scheduled_job scoped_lock transfer
-        vendor_limit)
+foreach(name flash_sale leader_election long_job partitions quorum reentrant scheduled_job
+        scoped_lock transfer vendor_limit)
     redlock_add_example(${name})
 endforeach()
 
 redlock_test_example(flash_sale 1 "no lock [^\n]*oversold.*the store refused.*64 segments")
 redlock_test_example(leader_election 1 "leads.*crashes.*leads.*crashes.*leads")
 redlock_test_example(long_job 1 "stopped at page")
+redlock_test_example(partitions 1 "a has 32.*a has 1[01], b has 1[01], c has 1[01].*a has 16, c has 16")
 redlock_test_example(quorum 5 "3 of 5 servers: locked again")
 redlock_test_example(reentrant 1 "camera.*lens.*tripod")
 redlock_test_example(scheduled_job 1 "6 runs in 6 different periods.*jammed")

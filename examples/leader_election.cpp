@@ -1,10 +1,8 @@
 // Elect a leader whose address the others can read, and a new one when it crashes.
 
 #include <chrono>
-#include <condition_variable>
 #include <iostream>
 #include <map>
-#include <mutex>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -19,50 +17,26 @@ namespace {
 /// One write, so that the lines of different processes do not mix.
 void say(const std::string& line) { std::cout << line + '\n' << std::flush; }
 
-/// Empty between two leaders.
-std::string leader_address(const redlock::LockInfo& lock) {
-    return lock.holders.empty() ? "" : lock.holders.front().note;
-}
-
 void run_node(const std::string& address) {
-    const redlock::Client client = example::connect();
-    const redlock::Watch watch = client.watch("leader", [&](const redlock::LockInfo& lock) {
-        const std::string leader = leader_address(lock);
-        if (!leader.empty() && leader != address) say(address + " follows " + leader);
-    });
-
     redlock::LockOptions options;
     options.lease = 1s;      // The longest that a dead leader goes unreplaced.
-    options.note = address;  // Others can read it for as long as this node holds the lock.
-    const auto leadership = client.mutex("leader", options).acquire();
-
-    // The token serves as the term: followers ignore orders from a lower one.
-    say(address + " is elected for term " + std::to_string(leadership.token()));
-    while (leadership.held()) std::this_thread::sleep_for(100ms);
+    options.note = address;  // Others can read it for as long as this node leads.
+    example::connect().election("leader", options).run([&](const redlock::Term& term) {
+        // Whoever takes the leader's orders should refuse those with a lower token.
+        say(address + " is elected with token " + std::to_string(term.token()));
+        while (term.wait_for(200ms)) say(address + " hands out work");
+    });
 }
 
-/// Follows the leader without standing for election, as a user of the service would.
-class Follower {
-public:
-    std::string await_leader_after(const std::string& previous) {
-        std::unique_lock guard{mutex_};
-        const auto replaced = [&] { return !leader_.empty() && leader_ != previous; };
-        if (!changed_.wait_for(guard, 30s, replaced)) throw std::runtime_error{"no new leader"};
-        return leader_;
+/// Finds the leader without standing for election, as a user of the service would.
+redlock::HolderInfo await_leader_after(const redlock::Election& election, std::uint64_t token) {
+    for (int tries = 0; tries < 300; ++tries) {
+        const auto leader = election.leader();
+        if (leader && leader->token > token) return *leader;
+        std::this_thread::sleep_for(100ms);
     }
-
-private:
-    std::mutex mutex_;
-    std::condition_variable changed_;
-    std::string leader_;
-    // Declared last, so that the callbacks end before what they use is destroyed.
-    redlock::Watch watch_ =
-        example::connect().watch("leader", [this](const redlock::LockInfo& lock) {
-            const std::lock_guard guard{mutex_};
-            leader_ = leader_address(lock);
-            changed_.notify_all();
-        });
-};
+    throw std::runtime_error{"no new leader"};
+}
 
 }  // namespace
 
@@ -76,13 +50,13 @@ int main() try {
     }
 
     // Kill the node at each address learnt. If that were not the leader, no new one would follow.
-    Follower follower;
-    for (std::string leader; !nodes.empty();) {
-        leader = follower.await_leader_after(leader);
-        say("a user of the service learns that " + leader + " leads");
+    const redlock::Election election = example::connect().election("leader");
+    for (redlock::HolderInfo leader; !nodes.empty();) {
+        leader = await_leader_after(election, leader.token);
+        say("a user of the service learns that " + leader.note + " leads");
         std::this_thread::sleep_for(300ms);
-        if (nodes.erase(leader) == 0) throw std::runtime_error{"no live node is at " + leader};
-        say(leader + " crashes without releasing the lock");
+        if (nodes.erase(leader.note) == 0) throw std::runtime_error{"no node is at " + leader.note};
+        say(leader.note + " crashes without resigning");
     }
 } catch (const std::exception& error) {
     return example::report(error);

@@ -30,6 +30,7 @@ TEST_P(Elections, AResignationPassesTheLeadOnWithAHigherToken) {
     const std::uint64_t first_token = first.token;
     Candidate second{redis->client(patient()), with_note("second")};
     EXPECT_TRUE(is_led_by(reader, "first"));
+    EXPECT_EQ(reader.leader().value_or(HolderInfo{}).token, first_token);
     EXPECT_EQ(second.terms, 0);
 
     first.election.resign();
@@ -101,6 +102,23 @@ TEST_F(OneElection, ALossEndsTheTermAndTheCandidateIsElectedAgain) {
     ASSERT_TRUE(candidate.comes_to_lead());
     other.force_release("leader");
     EXPECT_TRUE(eventually([&] { return candidate.terms == 2; }));
+}
+
+TEST_F(OneElection, OnlyALossThatTheLeaderNeverLooksAtIsPrinted) {
+    const auto errors_of = [&](bool looks) {
+        const Election unobserved = other.election("leader", fixed(1s));
+        testing::internal::CaptureStderr();
+        unobserved.run([&](const Term& term) {
+            EXPECT_TRUE(eventually([&] {
+                return server.command({"EXISTS", "lock:leader"}).integer == 0;
+            }));
+            EXPECT_FALSE(looks && term.wait_for(0s));
+            unobserved.resign();
+        });
+        return testing::internal::GetCapturedStderr();
+    };
+    EXPECT_EQ(errors_of(true), "");
+    EXPECT_TRUE(mentions(errors_of(false), "was lost"));
 }
 
 TEST_F(OneElection, WhatTheFunctionThrowsPassesOnAfterTheRelease) {
