@@ -87,14 +87,19 @@ void TokenPublisher::send(const Entry& entry, Duration lifetime) {
     request->slot = spec.slot;
     request->first_key_suffices = true;
 
-    // A quorum's other servers make up for one that missed it.
-    const auto on_reply = [this, hold = entry.hold.get()](const Outcome& outcome) {
+    const auto on_written = [this, hold = entry.hold.get()](const Outcome& outcome) {
+        // A quorum's other servers make up for one that missed it.
         if (!outcome.failure || outcome.failure->fatal() || session_.deployment.size() > 1) return;
         if (const auto found = entries_.find(hold); found != entries_.end())
             found->second.deadline = {};
     };
-    for (std::size_t server = 0; server < deployment.size(); ++server)
-        deployment.route(server).send(request, on_reply);
+    for (std::size_t server = 0; server < deployment.size(); ++server) {
+        const auto on_removed = [&deployment, server, request](const Outcome& outcome) {
+            if (outcome.failure && outcome.failure->retry_at_once)
+                deployment.route(server).send(request, [](const Outcome&) {});
+        };
+        deployment.route(server).send(request, lifetime > 0s ? Handler{on_written} : on_removed);
+    }
 }
 
 }  // namespace redlock::detail

@@ -211,7 +211,9 @@ TEST(IdleConnection, ThatAFirewallDropsFailsNoCall) {
     {
         const std::vector clients{Client{urls[0], options}, Client::quorum(urls, options)};
         for (const auto& client : clients) client.ping();
-        auto lease = take(Client{urls[0], options}.mutex("held"));
+        LockOptions noted;
+        noted.note = "so its token is published now, and the link then stands idle";
+        auto lease = take(Client{urls[0], options}.mutex("held", noted));
         std::this_thread::sleep_for(1s);
         for (std::size_t i = 0; i < servers.size(); ++i) {
             fronts[i].retarget(servers.at(i).port());
@@ -223,6 +225,7 @@ TEST(IdleConnection, ThatAFirewallDropsFailsNoCall) {
         });
     }
     EXPECT_EQ(outages, 0);
+    EXPECT_TRUE(servers[0].keys("*held").empty());
 }
 
 /// The number of this process's threads ("task") or descriptors ("fd").

@@ -90,6 +90,25 @@ TEST_F(DeadlockCommand, TheRunbookFindsAndBreaksOne) {
     EXPECT_NE(crossing.first_wait->outcome(), 0U);
 }
 
+TEST_F(DeadlockCommand, StandingByForAnElectionIsNone) {
+    Puppet other{deployment};
+    other.take(mutex("work"));
+    auto election = client.election("leader");
+    auto campaign = std::async(std::launch::async, [&] {
+        election.run([](const Term& term) {
+            while (term.wait_for(1s)) continue;
+        });
+    });
+    EXPECT_TRUE(eventually([&] { return election.leader().has_value(); }));
+    other.ask(mutex("leader"), 1h);
+    const auto waiter = client.mutex("work").async_acquire(1h, [](AcquireResult) {});
+    EXPECT_TRUE(eventually([&] {
+        return !client.inspect("work").waiters.empty() && !client.inspect("leader").waiters.empty();
+    }));
+    EXPECT_TRUE(client.deadlocks().empty());
+    election.resign();
+}
+
 TEST_F(DeadlockCommand, ItsLastLineCanBePastedWhateverTheName) {
     const Crossing crossing{deployment, "-it's\x1b$(a)", "-it's\x1b$(b)"};
     const Finished found = redlock({"deadlocks"});
