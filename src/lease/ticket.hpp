@@ -72,7 +72,7 @@ private:
     Timer timer_{Timer::calling<&Ticket::on_timer>(session_.runtime(), this)};
     Timer long_wait_{Timer::calling<&Ticket::report_long_wait>(session_.runtime(), this)};
     std::uint64_t id_ = 0;
-    Gathering gathering_{engine_.queues, *this};
+    Gathering gathering_{session_.deployment, engine_.queues, *this};
     std::unique_ptr<Takeover> takeover_;
 };
 

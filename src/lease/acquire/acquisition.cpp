@@ -125,8 +125,9 @@ void Acquisition::on_answer(Answer answer) {
 
 void Acquisition::go_on() {
     if (ended()) return;
-    // An answered release that went ahead on the same connection was not overtaken, and even after
-    // a redirection it wakes a waiter that has a place.
+    // This client's own release may have reached Redis after the attempt. Once that release is
+    // answered, it has woken a waiter with a place, unless `min_replicas` put the two on different
+    // connections.
     const bool overtook = own_release_ && (!own_release_->answered || waiter_.empty() ||
                                            session_.options().min_replicas > 0);
     const Next next = next_after(last_, overtook);

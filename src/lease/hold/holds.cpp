@@ -105,9 +105,7 @@ void Holds::leave_for_takeover(LeaseState& lease) {
     for (const auto& hold : holds) hold->stop();
     events_.release(lease, session_.now(), ReleaseStatus::released);
     // The successor should have a whole lease in which to come.
-    for (const auto& hold : holds) {
-        if (hold->renews()) hold->record()->renew_unwatched();
-    }
+    for (const auto& hold : holds) hold->record()->leave_for_takeover(hold->renews());
 }
 
 void Holds::recover() noexcept {

@@ -16,7 +16,7 @@ namespace redlock::detail {
 /// `ScriptRequests` gives, and a few traits.
 struct Kind {
     enum class Sharing {
-        passed_on,  ///< One holder, and any is as good as another, so callers can pass a hold on.
+        passed_on,  ///< One holder. A client's threads can pass its hold among them.
         job,        ///< One holder, whose hold is a run that uses the job up.
         counted,    ///< Several holders, each of whom waits its turn.
         together,   ///< Any number. When one of a client's waiters enters, the rest come with it.

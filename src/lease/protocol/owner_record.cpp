@@ -33,13 +33,19 @@ std::string OwnerRecord::id() const {
 
 ScriptRequests OwnerRecord::requests() const { return {session_.deployment, *spec_, id()}; }
 
-void OwnerRecord::renew_unwatched() {
-    const RequestPtr request = requests().renew(spec_->options.lease, 1);
-    for (std::size_t server = 0; server < traces_.size(); ++server) {
-        ++session_.releases.count;
-        session_.deployment.route(server).send(
-            request, [&releases = session_.releases](const Outcome&) { releases.one_ended(); });
-    }
+void OwnerRecord::leave_for_takeover(bool renew) {
+    const auto send_to_all = [this](const RequestPtr& request) {
+        for (std::size_t server = 0; server < traces_.size(); ++server) {
+            ++session_.releases.count;
+            session_.deployment.route(server).send(
+                request, [&releases = session_.releases](const Outcome&) { releases.one_ended(); });
+        }
+    };
+    if (renew) send_to_all(requests().renew(spec_->options.lease, 1));
+    // With no owner id, the release can end no hold.
+    if (waiter_)
+        send_to_all(
+            ScriptRequests{session_.deployment, *spec_, "-"}.release({false, *waiter_, false}));
 }
 
 void OwnerRecord::rename(bool pooled, std::optional<std::int64_t> seat) {

@@ -49,8 +49,9 @@ public:
     void give_back_to(std::string owner, Duration lease);
     void keep_from_earlier_owner() { give_back_.reset(); }
 
-    /// Renews the hold once, for whoever takes it over. Nobody learns the result.
-    void renew_unwatched();
+    /// In place of a release: leaves any place, and if asked renews the hold once for whoever takes
+    /// it over. Nobody learns the result.
+    void leave_for_takeover(bool renew);
 
     /// Sends a request that may take the lock, and gives its vote to `round`, if there is one.
     void put(std::size_t server, RequestPtr request, std::shared_ptr<Round> round);

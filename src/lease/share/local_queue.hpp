@@ -22,7 +22,7 @@ struct QueueEntry : Link<LocalQueue>, Link<Overdue> {
     /// The caller lacks an earlier name, so this is one attempt, and its hold is not lent.
     const bool ahead;
     State state = State::unused;
-    bool overdue = false;            ///< It stays only for an attempt's result.
+    bool overdue = false;            ///< It makes one attempt: it is `ahead`, or its time is up.
     LocalQueue* queue = nullptr;     ///< While it is queued.
     std::uint64_t place = 0;         ///< A fair caller's.
     std::shared_ptr<Hold> hold;      ///< Once it is granted `ahead`.
@@ -101,7 +101,7 @@ private:
     std::vector<std::shared_ptr<Acquisition>> acquisitions_;
     std::uint64_t last_place_ = 0;
     std::size_t width_;          // How many acquisitions there may be.
-    std::size_t followers_ = 0;  // Callers that enter with a grant that has just been made.
+    std::size_t followers_ = 0;  // Readers who shared the place that has just had its turn.
     Heard heard_ = Heard::nothing;
     Time refused_until_ = Time::min();  // When the latest run of refusals ended in a grant.
     Time outage_since_{};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <unordered_map>
 
@@ -19,6 +20,16 @@ public:
     bool is_pooled(const LockSpec& spec);
     /// Has this client's pools give a lock up, but for the queue `except`.
     void ask_pools(std::string_view key, const LocalQueue* except = nullptr);
+
+    /// A set of names that was refused, and how many of them lead up to the busy one. It is only a
+    /// hint, and may be another set's.
+    struct BusySet {
+        std::size_t first_key = 0;
+        std::size_t names = 0;
+    };
+    BusySet& busy_set(const Specs& specs) {
+        return busy_sets_[specs.front()->key_hash % busy_sets_.size()];
+    }
 
     void mark_all();
     /// Releases what nobody uses.
@@ -58,6 +69,7 @@ private:
     Holds& holds_;
     Members members_;
     std::unordered_map<std::uint64_t, LocalQueue*> by_id_;
+    std::array<BusySet, 64> busy_sets_{};
     bool has_pools_ = false;
 };
 

@@ -23,6 +23,16 @@ TEST_F(TakeoverTest, LeavingAHoldRenewsOnceAndReleasesNothing) {
     EXPECT_EQ(engine.session.releases.count, 0U);
 }
 
+TEST_F(TakeoverTest, LeavingAHoldAlsoLeavesAPlaceThatItsGrantDidNotRemove) {
+    const LeasePtr lease = std::exchange(hold().lease, nullptr);
+    lease->holds.front()->record()->note_place("me:1.1");
+    engine.holds.leave_for_takeover(*lease);
+    const Sent renewal = answer("renew", yes);
+    const Sent leaving = answer("release", no);
+    EXPECT_EQ(leaving.waiter(), "me:1.1");
+    EXPECT_NE(leaving.owner(), renewal.owner());
+}
+
 TEST_F(TakeoverTest, RidesOutACutAndEndsAtTheFirstRefusal) {
     const Call& call = succeed();
     cut();

@@ -52,11 +52,32 @@ TEST_F(TicketTest, HoldsNoLaterNameWhileItWaitsForAnEarlierOne) {
     EXPECT_EQ(call.outcome, "30");
 }
 
+TEST_F(TicketTest, AsksInTurnForASetThatWasRefused) {
+    const Call& first = ask_for_two(0s);
+    answer("acquire", busy);
+    answer("acquire", number(10));
+    while (!unanswered().empty()) answer("release", yes);
+    EXPECT_EQ(first.outcome, "busy");
+
+    const Call& second = ask_for_two(0s);
+    EXPECT_EQ(unanswered(), "acquire");
+    answer("acquire", number(20));
+    answer("acquire", number(21));
+    EXPECT_EQ(second.outcome, "21");
+    ask_for_two();
+    EXPECT_EQ(unanswered(), "acquire acquire");
+}
+
 /// Each slot of a Cluster has its own counter.
 class ClusterTicketTest : public TicketTest {
 protected:
     ClusterTicketTest() : TicketTest{"redis+cluster://a"} {}
 };
+
+TEST_F(ClusterTicketTest, TheFirstNameSettlesATry) {
+    ask_for_two(0s);
+    EXPECT_EQ(unanswered(), "acquire");
+}
 
 TEST_F(ClusterTicketTest, StoresTheHighestTokenUnderEachName) {
     const Call& call = ask_for_two();

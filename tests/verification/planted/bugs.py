@@ -408,7 +408,7 @@ BUGS = [
     Bug(
         "transfer_frees_the_name",
         "src/lease/hold/holds.cpp",
-        "if (hold->renews()) hold->record()->renew_unwatched();",
+        "hold->record()->leave_for_takeover(hold->renews());",
         "hold->release(nullptr);",
         SIMULATION,
         "0 1000",
