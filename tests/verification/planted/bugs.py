@@ -442,8 +442,8 @@ BUGS = [
         "src/locks/reclaim.lua",
         "if stale and (gently or not count or not is_ours()) then",
         "if stale then",
-        SIMULATION,
-        "0 1000",
+        RECOVERY,
+        "Restart.FromASnapshot*/single",
     ),
     Bug(
         "reclaim_removes_foreign_lock",
