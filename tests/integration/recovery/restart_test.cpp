@@ -154,6 +154,17 @@ TEST(Reclaim, LeavesAnotherLibrarysLockAlone) {
     EXPECT_EQ(server.command({"GET", "lock:a"}).text, "theirs");
 }
 
+TEST(Reclaim, FailsIfTheNameWasGrantedInBetween) {
+    Server server;
+    const Leash leash;
+    const Lease lease = take(Client{server.url(), leash.on(patient())}.mutex("a", lasting()));
+    leash.pull();
+    server.restart();
+    take(Client{server.url(), patient()}.mutex("a"));
+    leash.let_go();
+    EXPECT_TRUE(eventually([&] { return !lease.held(); }));
+}
+
 TEST(Reclaim, DoesNotUndoAForcedReleaseWithinTheGrace) {
     Server server;
     const Client client{server.url(), patient()};

@@ -43,8 +43,11 @@ TEST_F(TicketTest, ALongWaitIsReportedWhileItLastsUnlessItIsForAnElection) {
 
 TEST_F(TicketTest, HoldsNoLaterNameWhileItWaitsForAnEarlierOne) {
     const Call& call = ask_for_two();
-    EXPECT_EQ(answer("acquire", busy).order(), "queue") << "it overtakes nobody";
-    const Sent later = answer("acquire", number(10));
+    run();
+    const Sent later = sent.at(1);
+    EXPECT_EQ(later.order(), "queue") << "it overtakes nobody";
+    sent.pop_back();
+    answer("acquire", busy + number(10));  // Both replies at once.
     EXPECT_EQ(answer("release", yes).owner(), later.owner());
     EXPECT_NE(answer("acquire", number(20)).waiter(), "");
     while (unanswered() != "acquire") answer("release", no);

@@ -434,8 +434,8 @@ BUGS = [
         "src/locks/reclaim.lua",
         "if (tonumber(base) or math.huge) > stamp then return false end",
         "",
-        SIMULATION,
-        "0 4000",
+        RECOVERY,
+        "Reclaim.FailsIfTheName*",
     ),
     Bug(
         "reclaim_keeps_stale_holder",
@@ -467,7 +467,7 @@ BUGS = [
         "if (due) beat();",
         "",
         RECOVERY,
-        "Forcing.*/single",
+        "FixedRestart.ThatClosesNoConnection*/single",
     ),
     Bug(
         "release_not_repeated",
