@@ -51,7 +51,7 @@ void Ticket::await_imminent_period() {
     const LockSpec& spec = *specs.front();
     const auto round =
         std::make_shared<Round>(deployment, spec.slot, judge_confirmation, on_clocks);
-    const RequestPtr request = ScriptRequests{deployment, spec, {}}.clock();
+    const RequestPtr request = session_.requests(spec).clock();
     for (std::size_t server = 0; server < deployment.size(); ++server) round->ask(server, request);
 }
 
@@ -78,12 +78,14 @@ void Ticket::settle() {
 }
 
 // Each name's next holder must get a token above this lease's, which is the highest of its names'.
-// That is so already if one counter gave them all.
+// That is so already if each server has one counter for all names.
 bool Ticket::needs_storing() const {
     Deployment& deployment = session_.deployment;
-    const Gate* const gate = deployment.gate(0, specs.front()->slot);
-    const bool one_counter = deployment.size() == 1 && !deployment.enforces_slots() &&
-                             gate != nullptr && !gate->hides_servers();
+    bool one_counter = !deployment.enforces_slots();
+    for (std::size_t server = 0; one_counter && server < deployment.size(); ++server) {
+        const Gate* const gate = deployment.gate(server, specs.front()->slot);
+        one_counter = gate != nullptr && !gate->hides_servers();
+    }
     const bool whole_time =
         renews_without_end(specs.front()->options) || (!takeover_ && gathering_.never_waited());
     return !one_counter || !whole_time;

@@ -13,7 +13,14 @@ inline std::string concatenate(std::initializer_list<std::string_view> parts) {
     for (const std::string_view part : parts) size += part.size();
     std::string text(size, ' ');
     auto next = text.begin();
-    for (const std::string_view part : parts) next = std::copy(part.begin(), part.end(), next);
+    for (const std::string_view part : parts) {
+        // Many parts are one separator, which is not worth a call of memmove.
+        if (part.size() == 1) {
+            *next++ = part[0];
+        } else {
+            next = std::copy(part.begin(), part.end(), next);
+        }
+    }
     return text;
 }
 

@@ -31,7 +31,7 @@ std::string OwnerRecord::id() const {
     return owner_id(session_.identity, owner_, spec_->settings->owner_fields, spec_->options.note);
 }
 
-ScriptRequests OwnerRecord::requests() const { return {session_.deployment, *spec_, id()}; }
+ScriptRequests OwnerRecord::requests() const { return session_.requests(*spec_, id()); }
 
 void OwnerRecord::leave_for_takeover(bool renew) {
     const auto send_to_all = [this](const RequestPtr& request) {
@@ -43,9 +43,7 @@ void OwnerRecord::leave_for_takeover(bool renew) {
     };
     if (renew) send_to_all(requests().renew(spec_->options.lease, 1));
     // With no owner id, the release can end no hold.
-    if (waiter_)
-        send_to_all(
-            ScriptRequests{session_.deployment, *spec_, "-"}.release({false, *waiter_, false}));
+    if (waiter_) send_to_all(session_.requests(*spec_, "-").release({false, *waiter_, false}));
 }
 
 void OwnerRecord::rename(bool pooled, std::optional<std::int64_t> seat) {

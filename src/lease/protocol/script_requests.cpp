@@ -35,9 +35,21 @@ Keys keys_of(const Deployment& deployment, const LockSpec& spec) {
             spec.slot};
 }
 
-ScriptRequests::ScriptRequests(const Deployment& deployment, const LockSpec& spec,
-                               std::string owner)
-    : spec_{spec}, owner_{std::move(owner)}, keys_{keys_of(deployment, spec)} {}
+const LockKeys& LockKeys::of(const Deployment& deployment, const LockSpec& spec) {
+    if (lock == spec.key && by_slot == deployment.enforces_slots()) return *this;
+    const Keys keys = keys_of(deployment, spec);
+    lock.clear();  // In case memory runs out halfway.
+    queue = keys.queue();
+    waiters = keys.waiters();
+    if (reclaimed.empty() || by_slot || deployment.enforces_slots()) {
+        counter = keys.counter();
+        reclaimed = keys.reclaimed();
+    }
+    channel_stem = keys.channel_stem();
+    by_slot = deployment.enforces_slots();
+    lock = spec.key;
+    return *this;
+}
 
 std::shared_ptr<Request> ScriptRequests::call(const Script& script, Purpose purpose,
                                               Concern concern, Request::Words keys,
@@ -52,15 +64,15 @@ std::shared_ptr<Request> ScriptRequests::call(const Script& script, Purpose purp
 RequestPtr ScriptRequests::succeed(std::string_view successor, std::string_view predecessor,
                                    Duration lease) const {
     return call(spec_.kind->scripts.succeed, Purpose::grant, Concern::new_token,
-                {spec_.key, keys_.queue(), keys_.waiters(), keys_.counter()},
-                {successor, keys_.channel_stem(), in_ms(lease), predecessor, spec_.rule()});
+                {spec_.key, keys_.queue, keys_.waiters, keys_.counter},
+                {successor, keys_.channel_stem, in_ms(lease), predecessor, spec_.rule()});
 }
 
 RequestPtr ScriptRequests::acquire(const Acquire& arguments) const {
     auto request =
         call(spec_.kind->scripts.acquire, Purpose::grant, Concern::new_hold,
-             {spec_.key, keys_.queue(), keys_.waiters(), keys_.counter()},
-             {owner_, keys_.channel_stem(), in_ms(spec_.options.lease), name_of(arguments.order)});
+             {spec_.key, keys_.queue, keys_.waiters, keys_.counter},
+             {owner_, keys_.channel_stem, in_ms(spec_.options.lease), name_of(arguments.order)});
     add_optional(*request,
                  {arguments.waiter, arguments.offer ? std::to_string(*arguments.offer) : "",
                   spec_.rule(), flag(arguments.with_block)});
@@ -79,7 +91,7 @@ RequestPtr ScriptRequests::renew(Duration duration, std::uint64_t level) const {
 
 RequestPtr ScriptRequests::fence(std::uint64_t token, bool with_block) const {
     return call(spec_.kind->scripts.fence, Purpose::grant, Concern::new_token,
-                {spec_.key, keys_.counter()},
+                {spec_.key, keys_.counter},
                 {owner_, spec_.rule(), std::to_string(token), flag(with_block)});
 }
 
@@ -87,7 +99,7 @@ RequestPtr ScriptRequests::reclaim(const Reclaim& arguments) const {
     // Nobody waits for a refill, so a server that is behind may be spared it, like an acquire.
     auto request =
         call(spec_.kind->scripts.reclaim, arguments.stamp ? Purpose::renewal : Purpose::grant,
-             Concern::reclaim, {spec_.key, keys_.counter(), keys_.reclaimed()},
+             Concern::reclaim, {spec_.key, keys_.counter, keys_.reclaimed},
              {owner_, spec_.rule(), in_ms(arguments.duration), std::to_string(arguments.level),
               std::to_string(arguments.token)});
     if (arguments.stamp) request->add(std::to_string(*arguments.stamp));
@@ -99,7 +111,7 @@ RequestPtr ScriptRequests::reclaim(const Reclaim& arguments) const {
 RequestPtr ScriptRequests::reclaim_and_release(std::uint64_t token, std::uint64_t stamp, bool used,
                                                bool gently) const {
     auto request = call(spec_.kind->scripts.reclaim, purpose_of_release(spec_, true),
-                        Concern::release, {spec_.key, keys_.counter(), keys_.reclaimed()},
+                        Concern::release, {spec_.key, keys_.counter, keys_.reclaimed},
                         {owner_, spec_.rule(), in_ms(spec_.options.lease), "1",
                          std::to_string(token), std::to_string(stamp), used ? "used" : "unused"});
     add_optional(*request, {flag(gently)});
@@ -112,11 +124,11 @@ RequestPtr ScriptRequests::release(const Release& arguments) const {
         arguments.only_leaves ? Purpose::grant : purpose_of_release(spec_, arguments.ran);
     const auto with_keys = [&](Request::Words keys) {
         return call(spec_.kind->scripts.release, purpose, Concern::release, keys,
-                    {owner_, keys_.channel_stem()});
+                    {owner_, keys_.channel_stem});
     };
     auto request = arguments.hands_over
-                       ? with_keys({spec_.key, keys_.queue(), keys_.waiters(), keys_.counter()})
-                       : with_keys({spec_.key, keys_.queue(), keys_.waiters()});
+                       ? with_keys({spec_.key, keys_.queue, keys_.waiters, keys_.counter})
+                       : with_keys({spec_.key, keys_.queue, keys_.waiters});
     add_optional(*request, {spec_.rule(), arguments.only_finishes ? "2" : flag(!arguments.used),
                             arguments.waiter});
     request->first_key_suffices = true;
@@ -126,10 +138,9 @@ RequestPtr ScriptRequests::release(const Release& arguments) const {
 
 // It has the purpose of an acquire, so that the two share a connection and keep their order.
 RequestPtr ScriptRequests::places(const Waiters& staying, const Waiters& leaving) const {
-    auto request =
-        call(spec_.kind->scripts.places, Purpose::grant, Concern::place,
-             {spec_.key, keys_.queue(), keys_.waiters()},
-             {owner_, spec_.rule(), keys_.channel_stem(), std::to_string(staying.size())});
+    auto request = call(spec_.kind->scripts.places, Purpose::grant, Concern::place,
+                        {spec_.key, keys_.queue, keys_.waiters},
+                        {owner_, spec_.rule(), keys_.channel_stem, std::to_string(staying.size())});
     for (const std::string& waiter : staying) request->add(waiter);
     for (const std::string& waiter : leaving) request->add(waiter);
     return request;

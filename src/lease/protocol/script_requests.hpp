@@ -20,6 +20,16 @@ enum class Order {
     follow,    ///< Ignores them: the place that it shared has just had its turn.
 };
 
+/// The names that go with one lock. Making them takes a tenth of the client's time for a free lock,
+/// so they are kept from its acquire to its release.
+struct LockKeys {
+    /// Makes them that lock's, unless they are.
+    const LockKeys& of(const Deployment& deployment, const LockSpec& spec);
+
+    std::string lock, queue, waiters, counter, reclaimed, channel_stem;
+    bool by_slot = false;
+};
+
 /// Builds the script calls for one owner of a lock. Each operation's .lua file names the same
 /// arguments in its first lines, and `read_vote` reads the replies. Each call is safe to repeat.
 class ScriptRequests {
@@ -51,7 +61,8 @@ public:
     };
     using Waiters = std::vector<std::string>;
 
-    ScriptRequests(const Deployment& deployment, const LockSpec& spec, std::string owner);
+    ScriptRequests(const LockKeys& keys, const LockSpec& spec, std::string owner)
+        : spec_{spec}, owner_{std::move(owner)}, keys_{keys} {}
 
     RequestPtr acquire(const Acquire& arguments) const;
     /// Replaces one owner's hold by another's, in one step.
@@ -80,7 +91,7 @@ private:
 
     const LockSpec& spec_;
     std::string owner_;
-    Keys keys_;
+    const LockKeys& keys_;
 };
 
 Keys keys_of(const Deployment& deployment, const LockSpec& spec);

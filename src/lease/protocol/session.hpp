@@ -17,12 +17,17 @@ struct Session {
     std::string channel_for(const LockSpec& spec) const {
         return keys_of(deployment, spec).channel_stem() + identity.id;
     }
+    /// Use the result at once: the next call changes its keys.
+    ScriptRequests requests(const LockSpec& spec, std::string owner = {}) {
+        return {last_keys.of(deployment, spec), spec, std::move(owner)};
+    }
 
     Deployment& deployment;
     const Identity identity;
     Switchboard switchboard{deployment};
     PendingReleases releases{};
     RecentReleases recent_releases{deployment};
+    LockKeys last_keys{};
     std::uint64_t last_serial = 0;
     bool closed = false;
 };

@@ -56,7 +56,6 @@ void FairPlaces::send() {
 
     sending_ = true;
     ++session_.releases.count;
-    const ScriptRequests requests{session_.deployment, *spec_, {}};
     // After a failure the next refresh takes the places, and those to be left expire.
     const auto on_reply = [self = shared_from_this(), this](const Outcome& outcome) {
         sending_ = false;
@@ -67,7 +66,7 @@ void FairPlaces::send() {
         head_ = head->number;
         session_.runtime().mark(queue_);
     };
-    session_.deployment.route(0).send(requests.places(staying, leaving), on_reply);
+    session_.deployment.route(0).send(session_.requests(*spec_).places(staying, leaving), on_reply);
 }
 
 }  // namespace redlock::detail
