@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
@@ -24,7 +25,14 @@ class Term:
         return self._term.wait_for(_native.seconds(wait, "wait"))
 
     async def async_wait_for(self, wait: Time) -> bool:
-        return await asyncio.to_thread(self.wait_for, wait)
+        """`wait_for` for a task, which learns of the end within 20 ms."""
+        # A thread of the loop's executor could be queued behind other work.
+        end = time.monotonic() + _native.seconds(wait, "wait")
+        while True:
+            await asyncio.sleep(max(0, min(end - time.monotonic(), 0.02)))
+            leads = self.wait_for(0)
+            if not leads or time.monotonic() >= end:
+                return leads
 
 
 class Election:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import math
+import sys
 import threading
 from collections.abc import Callable, Mapping
 from functools import partial
+from types import FrameType
 from typing import TypeAlias
 
 from . import _native, _post
@@ -50,7 +52,7 @@ class Lock:
             math.inf if timeout is None else _native.seconds(timeout, "timeout")
         )
         self._options = options
-        self._entries: list[tuple[object, Lease]] = []
+        self._entries: list[tuple[FrameType, object, Lease]] = []
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._name!r}>"
@@ -61,7 +63,7 @@ class Lock:
         if lease is None:
             fair = bool(self._options.get("fair"))
             lease = self._granted(self._source.acquire(self._wait, fair))
-        self._entries.append((_caller(), lease))
+        self._entries.append((sys._getframe(1), _caller(), lease))
         return lease
 
     async def __aenter__(self) -> Lease:
@@ -70,17 +72,17 @@ class Lock:
         if lease is None:
             start = partial(self._source.start_acquire, self._wait)
             lease = self._granted(await _post.result(start))
-        self._entries.append((_caller(), lease))
+        self._entries.append((sys._getframe(1), _caller(), lease))
         return lease
 
     def __exit__(self, raised: type[BaseException] | None, *_: object) -> None:
-        left = self._leave()
+        left = self._leave(sys._getframe(1))
         held = left if isinstance(left, bool) else left.release()
         if not (held or raised):
             raise lost(self._name)
 
     async def __aexit__(self, raised: type[BaseException] | None, *_: object) -> None:
-        left = self._leave()
+        left = self._leave(sys._getframe(1))
         held = (
             left if isinstance(left, bool) else await _post.result(left.start_release)
         )
@@ -98,17 +100,22 @@ class Lock:
     def _is_last_exit(self, lease: Lease) -> bool:
         return True
 
-    def _leave(self) -> _native.Hold | bool:
+    def _leave(self, block: FrameType) -> _native.Hold | bool:
         """The hold to release and wait for; if there is none, whether it was held."""
         caller, entries = _caller(), self._entries[::-1]
-        # A framework may end a generator's block on another thread or task than began it.
-        own = [entry for entry in entries if entry[0] is caller] or entries
+        # A block ends in the frame that began it, even on another thread or task.
+        # An `ExitStack` has no such frame.
+        own = (
+            [entry for entry in entries if entry[0] is block]
+            or [entry for entry in entries if entry[1] is caller]
+            or entries
+        )
         if not own or (own is entries and len(own) > 1):
             raise RuntimeError(
                 f"lock {self._name!r} was not entered by this thread or task"
             )
         self._entries.remove(own[0])
-        lease = own[0][1]
+        lease = own[0][2]
         if not self._is_last_exit(lease):
             return lease.held
         if self._options.get("wait_for_release", True):

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <limits>
 #include <map>
+#include <mutex>
 #include <variant>
 
 #include "binding.hpp"
@@ -295,9 +296,16 @@ int redlock_acquire(const redlock_lock* lock, int64_t wait_ms, redlock_lease** l
 int redlock_async_acquire(const redlock_lock* lock, int64_t wait_ms,
                           void (*done)(void*, int, redlock_lease*), void* context,
                           redlock_pending** pending) {
+    // The callback may free the handle, or the place for it, so it waits until that is written.
+    std::shared_ptr<std::mutex> writing;
+    std::unique_lock<std::mutex> until_written;
     return give(pending, [&] {
         need(done, "the callback");
+        writing = std::make_shared<std::mutex>();
+        until_written = std::unique_lock{*writing};
         return source_of(lock).async_acquire(wait_of(wait_ms), [=](AcquireResult result) {
+            writing->lock();
+            writing->unlock();
             redlock_lease* lease = nullptr;
             const int code = give(&lease, [&] { return granted(result.get()); });
             done(context, code, lease);

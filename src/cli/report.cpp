@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <ctime>
 #include <iomanip>
 #include <sstream>
@@ -46,8 +47,13 @@ std::string waiters_of(const LockInfo& lock) {
 /// Takes the youngest hold of the cycle away, which has the least work behind it.
 std::string command_to_break(const Deadlock& cycle, const std::string& prefix) {
     const Deadlock::Step& step = cycle.steps.front();
+    // No argument can hold a NUL, and a shell would cut the name short there.
+    if (step.holds.find('\0') != std::string::npos) return "# stop " + pasteable(step.holder.label);
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets the environment.
+    const bool shell_has_prefix = std::getenv("REDLOCK_PREFIX") != nullptr;
     std::string command = "redlock release --force --holder " + pasteable(step.holder.label);
-    if (prefix != ClientOptions{}.key_prefix) command += " --prefix=" + pasteable(prefix);
+    if (shell_has_prefix || prefix != ClientOptions{}.key_prefix)
+        command += " --prefix=" + pasteable(prefix);
     if (sign_of_pasting(step.holds) || sign_of_pasting(prefix)) command += " --verbatim";
     return command + (step.holds.front() == '-' ? " -- " : " ") + pasteable(step.holds);
 }

@@ -8,13 +8,6 @@
 namespace redlock::cli {
 namespace {
 
-/// Whether it can move a terminal's cursor, break a line, or change the direction of text.
-bool is_control(char32_t code) {
-    const auto within = [code](char32_t low, char32_t high) { return code >= low && code <= high; };
-    return code < 0x20 || within(0x7f, 0x9f) || code == 0x61c || within(0x200e, 0x200f) ||
-           within(0x2028, 0x202e) || within(0x2066, 0x2069);
-}
-
 std::size_t characters_in(std::string_view text) {
     std::size_t count = 0;
     for (; !text.empty(); ++count) utf8::take(text);
@@ -32,25 +25,12 @@ std::string joined(const std::vector<std::string>& parts, std::string_view separ
     return result;
 }
 
-std::string printable(std::string_view text) {
-    std::string result;
-    while (!text.empty()) {
-        const utf8::Character next = utf8::take(text);
-        if (next.valid && !is_control(next.code)) {
-            result += next.bytes;
-        } else {
-            for (const char byte : next.bytes) result += detail::hex_escape(byte);
-        }
-    }
-    return result;
-}
-
 std::string json_string(std::string_view text) {
     const std::string valid = utf8::repaired(text);
     std::string result = "\"";
     for (std::string_view rest = valid; !rest.empty();) {
         const utf8::Character next = utf8::take(rest);
-        if (is_control(next.code)) {
+        if (utf8::is_control(next.code)) {
             const std::string unit{static_cast<char>(next.code >> 8U),
                                    static_cast<char>(next.code)};
             result += "\\u" + to_hex(unit);

@@ -6,6 +6,7 @@
 
 #include "text/ascii.hpp"
 #include "text/hex.hpp"
+#include "text/utf8.hpp"
 
 namespace redlock::cli {
 
@@ -15,8 +16,7 @@ using detail::trim;
 
 std::string joined(const std::vector<std::string>& parts, std::string_view separator);
 
-/// Safe on a terminal: control characters and bytes that are not UTF-8 become `\xNN`.
-std::string printable(std::string_view text);
+using utf8::printable;
 
 /// A quoted JSON string. Control characters are escaped, and bytes that are not UTF-8 replaced.
 std::string json_string(std::string_view text);

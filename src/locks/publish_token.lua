@@ -7,6 +7,8 @@ local member, ms = ARGV[1], ARGV[2]
 if not tokens then return 0 end
 local now = math.floor(now_us() / 1000)
 if ms and redis.call('EXISTS', lock) == 1 then
+  -- PERSIST comes first because a full server allows it, and would refuse ZADD.
+  redis.call('PERSIST', tokens)
   redis.call('ZADD', tokens, whole(now + ms), member)
 else
   redis.call('ZREM', tokens, member)

@@ -66,8 +66,8 @@ Probe make_probe(Core& core, std::size_t route, const Endpoint& master, Purpose 
     const auto renewal =
         std::make_shared<Request>(mutex_spec({}).kind->scripts.renew, Request::Words{probe.key},
                                   Request::Words{"nobody", "", "1"});
-    const auto memory =
-        std::make_shared<Request>(scripts::memory, Request::Words{probe.key}, Request::Words{});
+    const auto memory = std::make_shared<Request>(scripts::memory_report, Request::Words{probe.key},
+                                                  Request::Words{});
     // A prefix with a hash tag of its own puts every key on one master, so the route chooses.
     commands->slot = renewal->slot = memory->slot = slot_of(probe.key);
     probe.questions = {{commands, route}, {renewal, route}, {renewal, route}, {memory, route}};

@@ -42,7 +42,7 @@ public:
           full_request_{operator_call(deployment_, scripts::inspect, name)},
           brief_request_{std::make_shared<Request>(full_request_->with_first_key())},
           count_request_{std::make_shared<Request>(
-              operator_call(deployment_, scripts::count, name)->with_first_key())},
+              operator_call(deployment_, scripts::count_holders, name)->with_first_key())},
           timer_{Timer::calling<&Watcher::poll>(runtime_, this)},
           callback_{std::make_shared<WatchCallback>(std::move(callback))} {}
 

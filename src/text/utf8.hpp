@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "text/hex.hpp"
+
 namespace redlock::utf8 {
 
 /// One character, or one byte that is not part of any.
@@ -44,6 +46,27 @@ inline std::string repaired(std::string_view text) {
     while (!text.empty()) {
         const Character next = take(text);
         result += next.valid ? next.bytes : "\xef\xbf\xbd";
+    }
+    return result;
+}
+
+/// Whether it can move a terminal's cursor, break a line, or change the direction of text.
+inline bool is_control(char32_t code) {
+    const auto within = [code](char32_t low, char32_t high) { return code >= low && code <= high; };
+    return code < 0x20 || within(0x7f, 0x9f) || code == 0x61c || within(0x200e, 0x200f) ||
+           within(0x2028, 0x202e) || within(0x2066, 0x2069);
+}
+
+/// Safe on a terminal: control characters and bytes that are not UTF-8 become `\xNN`.
+inline std::string printable(std::string_view text) {
+    std::string result;
+    while (!text.empty()) {
+        const Character next = take(text);
+        if (next.valid && !is_control(next.code)) {
+            result += next.bytes;
+        } else {
+            for (const char byte : next.bytes) result += detail::hex_escape(byte);
+        }
     }
     return result;
 }

@@ -32,6 +32,7 @@ TEST(ServerError, SaysWhetherToRetryAndWhetherTheCommandMayHaveRun) {
 }
 
 TEST(ServerError, IsQuotedShortPrintableAndWithoutArguments) {
+    EXPECT_PRED2(contains, classify_error("ERR \xc2\x9b[2J").message, "ERR \\xc2\\x9b[2J");
     EXPECT_PRED2(contains, classify_error("ERR \x1b[2J").message, "ERR \\x1b[2J");
     EXPECT_LT(classify_error(std::string(100'000, 'a')).message.size(), 300U);
     const Failure unknown = classify_error("ERR unknown command, with args beginning with: owner");

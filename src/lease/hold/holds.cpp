@@ -100,7 +100,7 @@ void Holds::leave_to_expire(LeaseState& lease, const char* cause) noexcept {
 
 void Holds::leave_for_takeover(LeaseState& lease) {
     lease.end();
-    tokens_.withdraw(lease);
+    tokens_.leave_for_takeover(lease);
     const auto holds = std::exchange(lease.holds, {});
     for (const auto& hold : holds) hold->stop();
     events_.release(lease, session_.now(), ReleaseStatus::released);

@@ -27,6 +27,14 @@ void TokenPublisher::withdraw(const LeaseState& lease) {
     }
 }
 
+void TokenPublisher::leave_for_takeover(const LeaseState& lease) {
+    if (lease.spec->options.note.empty()) return withdraw(lease);
+    for (const auto& hold : lease.holds) {
+        const auto entry = entries_.extract(hold.get());
+        if (entry) send(entry.mapped(), lease.spec->options.lease);
+    }
+}
+
 void TokenPublisher::on_timer() {
     const Time now = session_.now();
     timer_.set(now + publishing_interval);

@@ -18,6 +18,8 @@ public:
     void on_grant(const LeaseState& lease);
     /// Call it before the release is sent, so that the name has no key left after that.
     void withdraw(const LeaseState& lease);
+    /// In place of that, for a lease that leaves its keys: watches must go on showing its holds.
+    void leave_for_takeover(const LeaseState& lease);
 
 private:
     struct Entry {

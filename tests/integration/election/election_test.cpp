@@ -163,6 +163,29 @@ TEST_F(OneElection, ItWarnsOnceOfAServerThatIsOutOfMemoryAndOutlastsThat) {
     EXPECT_TRUE(candidate.comes_to_lead());
 }
 
+TEST_F(OneElection, ALeaderIsStillNamedWhileTheServerIsOutOfMemory) {
+    LockOptions options = renewed(3s);
+    options.note = "here";
+    const Lease lease = take(client.mutex("leader", options));
+    ASSERT_TRUE(eventually([&] { return election.leader().has_value(); }));
+    const std::string tokens = server.keys("*}held:leader").at(0);
+    const auto published = [&] {
+        return server.command({"ZRANGE", tokens, "0", "-1", "WITHSCORES"}).strings();
+    };
+    server.command({"CONFIG", "SET", "maxmemory", "1"});
+    const auto before = published();
+    EXPECT_TRUE(eventually([&] { return published() != before; }));
+    EXPECT_TRUE(election.leader());
+}
+
+TEST_F(OneElection, ALockThatAwaitsItsAdopterStillHasALeader) {
+    LockOptions options;
+    options.note = "here";
+    Lease lease = take(client.mutex("leader", options));
+    static_cast<void>(lease.transfer());
+    EXPECT_TRUE(election.leader());
+}
+
 TEST_F(OneElection, WhatWaitingCannotMendIsThrown) {
     const auto run = [](const Election& doomed) {
         return error_of([&] { doomed.run([](const Term&) { FAIL() << "it was elected"; }); });

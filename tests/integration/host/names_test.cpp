@@ -148,10 +148,11 @@ TEST_F(SlowStep, OneLookupHoldsUpNoOtherServerOfAQuorum) {
     }
 
     os.set_lookup_time(host(0), endless);
+    const auto lookups_before = os.lookups_of(host(0));
     servers->kill_connections();
     EXPECT_TRUE(outlives_its_deadline(lease));
     EXPECT_TRUE(client.mutex("other").try_acquire_for(patience).held());
-    EXPECT_LE(os.lookups_of(host(0)), 3U) << "lookups pile up";
+    EXPECT_LE(os.lookups_of(host(0)), lookups_before + 2) << "lookups pile up";
 
     os.set_lookup_time(host(0), 0s);
     EXPECT_TRUE(eventually([&] { return !servers->server(0).keys("lock:job").empty(); }));

@@ -2,7 +2,9 @@
 
 import asyncio
 import random
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import PATIENCE, URL, eventually, frozen_server
@@ -108,3 +110,58 @@ def test_a_cancelled_job_is_still_to_do(client: Client, name: str) -> None:
         ]
 
     assert asyncio.run(main()) == [JobOutcome.ran, JobOutcome.done]
+
+
+def test_generators_that_end_on_other_tasks_give_their_permits_back(
+    client: Client, name: str
+) -> None:
+    permits = client.semaphore(name, 2)
+
+    async def stream():
+        async with permits:
+            yield
+
+    async def main() -> None:
+        streams = [stream(), stream()]
+        await asyncio.gather(*(anext(each) for each in streams))
+        await asyncio.gather(*(each.aclose() for each in streams))
+
+    asyncio.run(main())
+    eventually(lambda: not client.inspect(name).holders)
+
+
+def test_a_block_that_lost_its_lock_leaves_a_later_blocks_alone(
+    client: Client, name: str
+) -> None:
+    mutex = client.mutex(name)
+
+    def block():
+        with mutex as lease:
+            yield lease
+
+    first, second = block(), block()
+    next(first)
+    client.force_release(name)
+    later = next(second)
+    with pytest.raises(LockLost):
+        next(first)
+    assert later.held
+    second.close()
+
+
+def test_a_term_hears_of_its_end_while_the_loops_threads_are_busy(
+    client: Client, name: str
+) -> None:
+    election, free = client.election(name), threading.Event()
+
+    async def lead(term) -> None:
+        loop = asyncio.get_running_loop()
+        loop.set_default_executor(ThreadPoolExecutor(1))
+        loop.run_in_executor(None, free.wait)
+        loop.call_soon(election.resign)
+        try:
+            assert not await asyncio.wait_for(term.async_wait_for(3600), PATIENCE)
+        finally:
+            free.set()
+
+    asyncio.run(election.async_run(lead))
