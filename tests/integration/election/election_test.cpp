@@ -166,7 +166,7 @@ TEST_F(OneElection, ItWarnsOnceOfAServerThatIsOutOfMemoryAndOutlastsThat) {
 TEST_F(OneElection, ALeaderIsStillNamedWhileTheServerIsOutOfMemory) {
     LockOptions options = renewed(3s);
     options.note = "here";
-    const Lease lease = take(client.mutex("leader", options));
+    const Lease lease = client.mutex("leader", options).acquire();
     ASSERT_TRUE(eventually([&] { return election.leader().has_value(); }));
     const std::string tokens = server.keys("*}held:leader").at(0);
     const auto published = [&] {
@@ -181,7 +181,7 @@ TEST_F(OneElection, ALeaderIsStillNamedWhileTheServerIsOutOfMemory) {
 TEST_F(OneElection, ALockThatAwaitsItsAdopterStillHasALeader) {
     LockOptions options;
     options.note = "here";
-    Lease lease = take(client.mutex("leader", options));
+    Lease lease = client.mutex("leader", options).acquire();
     static_cast<void>(lease.transfer());
     EXPECT_TRUE(election.leader());
 }
