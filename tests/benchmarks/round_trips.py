@@ -16,6 +16,8 @@ def count_trips(
         if replicas:
             masters[0].admin.config_set("repl-diskless-sync-delay", 0)
             stack.enter_context(redis_server(settings=["--replicaof", "127.0.0.1", masters[0].port]))
+            # A write from before the replica was online would prove nothing.
+            wait_until(lambda: "online" in str(masters[0].admin.info("replication")))
             wait_until(lambda: masters[0].admin.set("x", 1) and masters[0].admin.wait(1, 100))
         ports = [stack.enter_context(lab.delayed(master, 10_000))[1] for master in masters]
         trip = ping_seconds(ports[0]) if not lab.quick else 0.01
