@@ -5,6 +5,8 @@
 #include <cinttypes>
 #include <cstdio>
 
+#include <redlock/inspection.hpp>
+
 #include "client/exit_drain.hpp"
 #include "io/standard_error.hpp"
 
