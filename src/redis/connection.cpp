@@ -10,6 +10,8 @@ namespace {
 /// The pause between connects while commands wait, and the bounds of it while none does.
 constexpr Duration shortest_redial = 10ms;
 constexpr Duration longest_redial = 250ms;
+/// The longest pause after TLS connections that timed out one after another.
+constexpr Duration longest_back_off = 6s;
 
 /// Commands that may wait to be sent to a server that is failing, and to any server.
 constexpr std::size_t failing_backlog = 1024;
@@ -96,7 +98,9 @@ Failure Connection::behind() const {
 }
 
 void Connection::connect() {
-    if (state_ == State::idle) timer_.set_by(failing() ? dialled_at_ + shortest_redial : Time{});
+    if (state_ == State::idle)
+        timer_.set_by(
+            std::max(failing() ? dialled_at_ + shortest_redial : Time{}, no_dial_before_));
 }
 
 void Connection::tell(const Request& request) {
@@ -133,6 +137,16 @@ void Connection::write(Command pending, Time now) {
     backlog_.unanswered.push_back(std::move(pending));
 }
 
+// A server that is busy with many handshakes answers nobody in time. If each client that timed out
+// dialled again at once, that would never end.
+void Connection::back_off() {
+    if (dialling_.tls == nullptr || !stream_->accepted()) return;
+    const Time now = runtime_.now();
+    if (now > no_dial_before_ + 2 * longest_back_off) back_off_ = longest_redial / 4;
+    back_off_ = std::min(4 * back_off_, longest_back_off);
+    no_dial_before_ = now + runtime_.jitter(2 * back_off_) - back_off_;
+}
+
 void Connection::on_timer() {
     switch (state_) {
         case State::idle: return locate();
@@ -155,6 +169,7 @@ void Connection::on_slow_handshake() {
                                        (tls ? ", and that the port speaks TLS" : "")};
     if (!tls || !stream_->accepted() ||
         now >= dialled_at_ + longest_handshake * dialling_.connect_timeout) {
+        back_off();
         return fail(std::move(why));
     }
     timer_.set(now + dialling_.connect_timeout);
@@ -169,7 +184,9 @@ void Connection::check_backlog() {
         Failure why{Errc::unavailable,
                     "no reply within " + describe(timeout) +
                         "; check the server and the network, or raise command_timeout"};
-        return was_idle() ? fail_idle_link(std::move(why)) : fail(std::move(why));
+        if (was_idle()) return fail_idle_link(std::move(why));
+        back_off();
+        return fail(std::move(why));
     }
     const Time oldest_sent = Backlog::oldest(backlog_.unanswered);
     if (oldest_sent <= now - longest_lag * timeout) return reset(behind());
@@ -333,7 +350,9 @@ void Connection::reset(const Failure& why) {
     const Duration outage = now - std::min(silent_since(), now);
     const Duration pause = std::clamp(outage, shortest_redial, longest_redial);
     const bool redial = keep_alive_ && why.code != Errc::auth;
-    timer_.set(redial ? now + (why.fatal() ? Duration{5s} : runtime_.jitter(pause)) : never);
+    timer_.set(redial ? std::max(now + (why.fatal() ? Duration{5s} : runtime_.jitter(pause)),
+                                 no_dial_before_)
+                      : never);
     fail_commands(why);
 }
 

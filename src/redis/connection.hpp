@@ -73,6 +73,7 @@ private:
     std::optional<Failure> refusal_of(Purpose purpose, Time now);
     Failure behind() const;
     void on_timer();
+    void back_off();
     void on_slow_handshake();
     void check_backlog();
     bool was_idle() const;
@@ -115,6 +116,8 @@ private:
     bool shedding_ = false;       // It fell behind, and gets no grants until it has caught up.
     Time behind_until_ = Time{};  // If set, it counts as behind until then, and then as up.
     Time dialled_at_{};
+    Time no_dial_before_ = Time::min();
+    Duration back_off_{};
     Time owed_since_ = never;
     Time heard_at_{};  // When the server last sent anything.
     Time failing_since_ = never;

@@ -40,6 +40,8 @@ void pooled_cycle(benchmark::State& state) {
 
 void first_acquire(benchmark::State& state) {
     auto mutex = connect().recursive_mutex("first");
+    mutex.lock();  // This one waits out the new server's grace.
+    mutex.unlock();
     while (state.KeepRunning()) {
         const auto start = bench::Clock::now();
         const std::lock_guard guard{mutex};

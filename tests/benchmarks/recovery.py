@@ -39,7 +39,7 @@ def herd(lab: Lab) -> Figures:
     """1,000 TLS clients with a lease of 10 s each, all dropped at once"""
     each, port = 5 if lab.quick else 100, free_port()
     with tempfile.NamedTemporaryFile() as pem:
-        make = ["openssl", "req", "-x509", "-newkey", "rsa:4096", "-nodes", "-subj", "/CN=localhost"]
+        make = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"]
         subprocess.run([*make, "-keyout", "-"], stdout=pem, stderr=subprocess.DEVNULL, check=True)
         tls = ["--tls-port", port, "--tls-auth-clients", "no"]
         tls += ["--tls-cert-file", pem.name, "--tls-key-file", pem.name]
@@ -49,11 +49,14 @@ def herd(lab: Lab) -> Figures:
             lab.ready(lab.workload("herd"), 10, url=url, clients=each, lease_ms=10_000) as holders,
         ):
             server.admin.client_kill_filter(_type="normal", skipme=True)
-            seconds = wait_until(
-                lambda: sum(c["cmd"].startswith("eval") for c in server.admin.client_list())
-                >= 10 * each,
-                0.25,
-            )
+            start = time.perf_counter()
+            back = 0
+            # A client that has lost its lease has no reason to come back.
+            while back < 10 * each and time.perf_counter() < start + 12:
+                time.sleep(0.25)
+                back = sum(c["cmd"].startswith("eval") for c in server.admin.client_list())
+                lab.say("   ", round(time.perf_counter() - start, 1), "s:", back, "are back")
+            seconds = time.perf_counter() - start
             lost = sum(one["lost"] for one in finish(holders))
     work = f"{10 * each:,} TLS clients, dropped at once"
     yield Figure(work, "time until all are back", [seconds], "s")

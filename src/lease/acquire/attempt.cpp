@@ -97,6 +97,8 @@ void attempt(const std::shared_ptr<OwnerRecord>& owner, AttemptTerms terms,
 
 void note_refusal(Refusal& last, const Answer& answer) {
     const std::optional<Failure>& failure = answer.failure;
+    // The end of an outage, such as a new server's grace, gives a try all its repeats again.
+    if (last.outage && !failure) last.setbacks = 0;
     last.outage = failure.has_value();
     last.cut = failure && failure->retry_at_once && !failure->fatal();
     last.unsettled = failure && failure->cause == Cause::first_grace;

@@ -41,6 +41,15 @@ TEST(Policy, NextAfter) {
     }
 }
 
+TEST(Policy, AnOutageThatHasEndedIsNoSetback) {
+    Refusal last;
+    note_refusal(last, {{}, Failure{Errc::unavailable}});
+    next_after(last, false);
+    ASSERT_EQ(last.setbacks, 1U);
+    note_refusal(last, {});
+    EXPECT_EQ(last.setbacks, 0U);
+}
+
 TEST(Policy, PauseAfter) {
     struct Row {
         const char* name;
