@@ -4,12 +4,13 @@ import asyncio
 import random
 import threading
 import time
+from collections.abc import AsyncGenerator, Generator
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import PATIENCE, URL, eventually, frozen_server
 
-from redlockpp import Client, JobOutcome, Lease, Lock, LockBusy, LockLost
+from redlockpp import Client, JobOutcome, Lease, Lock, LockBusy, LockLost, Term
 
 
 async def enter(lock: Lock) -> None:
@@ -117,7 +118,7 @@ def test_generators_that_end_on_other_tasks_give_their_permits_back(
 ) -> None:
     permits = client.semaphore(name, 2)
 
-    async def stream():
+    async def stream() -> AsyncGenerator[None, None]:
         async with permits:
             yield
 
@@ -135,7 +136,7 @@ def test_a_block_that_lost_its_lock_leaves_a_later_blocks_alone(
 ) -> None:
     mutex = client.mutex(name)
 
-    def block():
+    def block() -> Generator[Lease, None, None]:
         with mutex as lease:
             yield lease
 
@@ -154,7 +155,7 @@ def test_a_term_hears_of_its_end_while_the_loops_threads_are_busy(
 ) -> None:
     election, free = client.election(name), threading.Event()
 
-    async def lead(term) -> None:
+    async def lead(term: Term) -> None:
         loop = asyncio.get_running_loop()
         loop.set_default_executor(ThreadPoolExecutor(1))
         loop.run_in_executor(None, free.wait)
