@@ -31,6 +31,12 @@ enum class Delivery {
 
 [[nodiscard]] REDLOCK_API std::string to_string(Delivery delivery);
 
+namespace detail {
+/// `at_once`, but a result that the I/O thread has read stays on that thread. Only for the
+/// library's own callbacks that post to an event loop, since one that blocked would stop renewal.
+inline constexpr Delivery without_a_switch{2};
+}  // namespace detail
+
 /// Watches a lease without owning it. Copyable, thread-safe, free of I/O, and safe to use after
 /// the release. A default-constructed view is not held.
 class REDLOCK_API LeaseView {

@@ -31,10 +31,16 @@ std::shared_ptr<Core> Core::make(const ClientOptions& options, std::vector<Locat
     for (const Location& location : locations) {
         if (location.tls) TlsContext::prepare_for_exit();
     }
-    return {new Core{options, std::move(locations), quorum}, [](Core* core) {
-                const Uninterruptible to_the_end;
-                if (!core->inherited()) delete core;
-            }};
+    return {new Core{options, std::move(locations), quorum}, [](Core* core) { core->destroy(); }};
+}
+
+void Core::destroy() noexcept {
+    const Uninterruptible whole;
+    if (inherited()) return;
+    if (callbacks_ && Reactor::jobs_of_this_thread() != nullptr) {
+        return callbacks_->post({JobPtr{}, static_cast<Job*>(this)});  // Owns nothing.
+    }
+    delete this;
 }
 
 Core::Core(ClientOptions options, std::vector<Location> locations, bool quorum)

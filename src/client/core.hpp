@@ -23,11 +23,11 @@ struct ClientCommons : LeaseCommons {
 };
 
 /// All the layers of one client, and its threads. Handles and leases share it; the engine never
-/// does, so its last owner is always a user's thread or the callback thread.
+/// does. If an I/O thread is its last owner, it ends on the callback thread.
 ///
 /// It starts at its first use. Until then it has no thread, descriptor or id, so after `fork()`
 /// parent and child can each start their own copy.
-class Core : public std::enable_shared_from_this<Core> {
+class Core final : public std::enable_shared_from_this<Core>, private Job {
 public:
     static std::shared_ptr<Core> make(const ClientOptions& options, std::vector<Location> locations,
                                       bool quorum);
@@ -71,9 +71,10 @@ public:
 
     /// Calls `start` with a function, under the mutex, and blocks until the engine has called that
     /// once. False if memory ran out instead; the engine has then dropped the function. The client
-    /// must be running.
+    /// must be running. On an I/O thread, which must not block, it calls nothing and is false.
     template <class Start>
     [[nodiscard]] bool try_await(Start start) noexcept {
+        if (Reactor::jobs_of_this_thread() != nullptr) return false;
         const Uninterruptible whole;
         const Reactor::Caller caller{*reactor_};
         Wait wait{*this};
@@ -102,6 +103,8 @@ private:
 
     Core(ClientOptions options, std::vector<Location> locations, bool quorum);
     ~Core();
+    void destroy() noexcept;
+    void run() noexcept override { destroy(); }
     bool claim() noexcept;
     void start();
     Core& started() {

@@ -1,5 +1,7 @@
 #include "io/notifier.hpp"
 
+#include "io/reactor.hpp"
+
 namespace redlock::detail {
 namespace {
 
@@ -20,6 +22,12 @@ bool can_drop(const Event& event, bool overloaded) {
 }
 
 }  // namespace
+
+void Notifier::post(JobPtr job, Delivery delivery) const noexcept {
+    if (delivery == Delivery::in_turn) return post_(std::move(job));
+    JobQueue* const here = delivery == without_a_switch ? Reactor::jobs_of_this_thread() : nullptr;
+    here != nullptr ? here->push(std::move(job)) : thread_pool_.post(std::move(job));
+}
 
 bool Notifier::admits_request() {
     if (!observed()) return false;

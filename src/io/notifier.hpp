@@ -23,11 +23,9 @@ public:
 
     /// Call it before the first job with this delivery, where it may throw.
     void prepare(Delivery delivery) const {
-        if (delivery == Delivery::at_once) thread_pool_.prepare();
+        if (delivery != Delivery::in_turn) thread_pool_.prepare();
     }
-    void post(JobPtr job, Delivery delivery = Delivery::in_turn) const noexcept {
-        delivery == Delivery::at_once ? thread_pool_.post(std::move(job)) : post_(std::move(job));
-    }
+    void post(JobPtr job, Delivery delivery = Delivery::in_turn) const noexcept;
     void stop_thread_pool() const noexcept { thread_pool_.stop(); }
 
     bool observed() const { return observer_ != nullptr; }

@@ -22,6 +22,8 @@ constexpr unsigned batch_of_calls = 16;
 /// Keeps a thread from spinning while `poll()`, or every allocation, fails.
 constexpr Duration pause_after_fault = 1ms;
 
+thread_local JobQueue* own_jobs = nullptr;
+
 }  // namespace
 
 Reactor::PollSet::PollSet() {
@@ -38,6 +40,8 @@ Reactor::Reactor(Task on_no_memory) : Runtime{os_random()}, on_no_memory_{std::m
     handle_->reactor = this;
     thread_ = start_thread("redlock-io", [this] { serve(); });
 }
+
+JobQueue* Reactor::jobs_of_this_thread() noexcept { return own_jobs; }
 
 void Reactor::stop() noexcept {
     if (!thread_.joinable()) return;
@@ -82,6 +86,11 @@ void Reactor::unlock() noexcept {
     mutex_.unlock();
     if (wake_thread) thread_set_.ring();
     while (sleeper != nullptr) std::exchange(sleeper, sleeper->next_to_wake_)->signal_.post();
+}
+
+void Reactor::unlock_and_run_jobs() noexcept {
+    unlock();
+    while (own_jobs != nullptr && !own_jobs->empty()) own_jobs->pop()->run();
 }
 
 // With other callers waiting, the I/O thread sends all their commands in one packet.
@@ -130,14 +139,17 @@ void Reactor::serve() {
         // Replies come before timers, or a pause of this process would look like a timeout.
         if (!thread_watches_) poll(thread_set_, true, 0s);
     };
+    JobQueue jobs;
+    own_jobs = &jobs;
     mutex_.lock();
     while (!stopping_) {
         if (attempt(one_turn)) continue;
-        unlock();
+        unlock_and_run_jobs();
         std::this_thread::sleep_for(pause_after_fault);
         mutex_.lock();
     }
     unlock();
+    own_jobs = nullptr;
 }
 
 void Reactor::lead(Sleeper& sleeper) {
@@ -196,7 +208,7 @@ void Reactor::poll(PollSet& set, bool with_sockets, Duration timeout) {
     }
 
     set.asleep = timeout > 0s;
-    unlock();
+    unlock_and_run_jobs();
     const int ready = os().poll(set.descriptors.data(), set.descriptors.size(), timeout);
     if (ready < 0 && ready != -EINTR) std::this_thread::sleep_for(pause_after_fault);
     if (ready > 0 && set.descriptors[0].revents != 0) os().silence(set.bell);

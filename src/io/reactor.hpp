@@ -52,6 +52,10 @@ public:
     explicit Reactor(Task on_no_memory);
     ~Reactor() override { stop(); }
 
+    /// Null unless this is a reactor's I/O thread, which runs these jobs once it has unlocked the
+    /// mutex. They must not block.
+    static JobQueue* jobs_of_this_thread() noexcept;
+
     // From any thread that does not have the mutex.
 
     /// Runs `work` under the mutex, and has the I/O thread send what it wrote. False if memory ran
@@ -141,6 +145,7 @@ private:
     void recover() noexcept;
     void leave() noexcept;
     void unlock() noexcept;
+    void unlock_and_run_jobs() noexcept;
     void send_if_alone() noexcept;
     void send() noexcept;
     void wait(Sleeper& sleeper);

@@ -48,7 +48,7 @@ struct InitiateAcquire {
             operation->complete(
                 *signalled && error == Errc::cancelled ? aborted() : converted(error), Lease{});
         };
-        const AsyncOptions for_a_loop{Delivery::at_once, true, true};
+        const AsyncOptions for_a_loop{without_a_switch, true, true};
         reporting_errors(
             *operation,
             [&] { operation->keep(lock.async_acquire_with(wait, on_result, for_a_loop)); },
@@ -63,7 +63,7 @@ struct InitiateRelease {
                                      [](auto& self) { self.complete(ReleaseStatus::unknown); });
         try {
             lease.async_release([operation](ReleaseStatus status) { operation->complete(status); },
-                                Delivery::at_once);
+                                without_a_switch);
         } catch (const std::exception&) {
             operation->complete(ReleaseStatus::unknown);  // The lease's destructor tries again.
         }
@@ -79,7 +79,7 @@ struct InitiateExtend {
             operation->complete(converted(error));
         };
         reporting_errors(*operation,
-                         [&] { lease->async_extend(duration, on_result, Delivery::at_once); });
+                         [&] { lease->async_extend(duration, on_result, without_a_switch); });
     }
 };
 

@@ -12,7 +12,9 @@ namespace net = asio;
 using ErrorCode = std::error_code;
 #endif
 
+#include <array>
 #include <future>
+#include <set>
 #include <thread>
 
 #include "support/expectations.hpp"
@@ -224,6 +226,42 @@ TEST_F(Asio, LoopsMayBeDestroyedWhileResultsArrive) {
         std::this_thread::sleep_for(round * 1us);
     }
     EXPECT_TRUE(comes_free());
+}
+
+/// Notes the name of each thread that moves it.
+struct Traveller {
+    explicit Traveller(std::set<std::string>& names) : threads{&names} {}
+    Traveller(Traveller&& other) noexcept : threads{other.threads} {
+        std::array<char, 16> name{};
+        pthread_getname_np(pthread_self(), name.data(), name.size());
+        threads->insert(name.data());
+    }
+    void operator()(ErrorCode /*error*/, const Lease& lease) const { EXPECT_TRUE(lease.held()); }
+
+    std::set<std::string>* threads;
+};
+
+TEST_F(Asio, AResultGoesFromTheIoThreadStraightToTheLoop) {
+    std::set<std::string> threads;
+    server.freeze();
+    async_acquire(mutex, patience, on_loop(Traveller{threads}));
+    threads.clear();
+    server.thaw();
+    finish();
+    EXPECT_EQ(threads.count("redlock-io"), 1U);
+    EXPECT_EQ(threads.count("redlock-now"), 0U);
+}
+
+TEST_F(Asio, AClientWhoseLastOwnerIsAResultEnds) {
+    const std::string before = server.info("connected_clients");
+    Lease lease = Client{server.url(), never_timing_out()}.mutex("a").acquire();
+    server.freeze();
+    auto status = ReleaseStatus::unknown;
+    async_release(std::move(lease), on_loop([&](ReleaseStatus result) { status = result; }));
+    server.thaw();
+    finish();
+    EXPECT_EQ(status, ReleaseStatus::released);
+    EXPECT_TRUE(eventually([&] { return server.info("connected_clients") == before; }));
 }
 
 TEST_F(Asio, APlainCallbackAndDetachedRunOnTheSystemExecutor) {
