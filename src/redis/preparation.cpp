@@ -45,13 +45,16 @@ void Preparation::run_step(bool Preparation::*under_way, Runtime::Thread thread,
         }
     };
     try {
-        runtime_.offload(thread, catching,
-                         [this, alive = std::weak_ptr{self_}, under_way, result, keep] {
-                             if (alive.expired()) return;
-                             this->*under_way = false;
-                             if (!result->second) keep(std::move(result->first));
-                             on_step(result->second);
-                         });
+        runtime_.offload(
+            thread, catching,
+            [this, alive = std::weak_ptr{self_}, server = endpoint_, under_way, result, keep] {
+                if (alive.expired()) return;
+                this->*under_way = false;
+                // If the master has moved, its password or refusal is not the new one's.
+                if (!(server == endpoint_)) return on_step(std::nullopt);
+                if (!result->second) keep(std::move(result->first));
+                on_step(result->second);
+            });
         this->*under_way = true;
     } catch (const Error& error) {
         on_step(Failure{error.errc(), error.what()});
@@ -69,10 +72,7 @@ void Preparation::ask_credentials() {
             throw Error{Errc::auth, "credentials_provider threw an exception"};
         }
     };
-    // The master may have moved meanwhile, and one server's password must not go to another.
-    const auto keep = [this, server = endpoint_](Credentials given) {
-        if (server == endpoint_) credentials_ = std::move(given);
-    };
+    const auto keep = [this](Credentials given) { credentials_ = std::move(given); };
     run_step<Credentials>(&Preparation::asking_credentials_, Runtime::Thread::shared, ask, keep);
 }
 

@@ -87,8 +87,12 @@ TEST_F(Sentinel, AFrozenOneIsNotWaitedFor) {
     EXPECT_TRUE(moves_to(client, first_replica));
 }
 
-TEST_F(Sentinel, AProvidersLateAnswerGoesToNoOtherServer) {
+class LateProvider : public Sentinel, public ::testing::WithParamInterface<bool> {};
+INSTANTIATE_TEST_SUITE_P(Throwing, LateProvider, ::testing::Bool());
+
+TEST_P(LateProvider, ItsAnswerCountsForNoOtherServer) {
     const auto old_address = redis->proxy(0).address();
+    std::once_flag first_ask;
     std::promise<void> asked;
     std::promise<void> moved;
     first_replica.command({"ACL", "SETUSER", "new", "on", "nopass", "~*", "+@all"});
@@ -96,15 +100,19 @@ TEST_F(Sentinel, AProvidersLateAnswerGoesToNoOtherServer) {
     options.connect_timeout = 3 * patience;
     options.credentials_for = [&, late = moved.get_future().share()](const std::string& server) {
         if (server != old_address) return Credentials{"new", "new"};
-        asked.set_value();
+        std::call_once(first_ask, [&] { asked.set_value(); });
         late.wait_for(3 * patience);
+        if (GetParam()) throw std::runtime_error{"no login for the old master"};
         return Credentials{"old", "old"};
     };
     std::promise<void> left;
     options.observer = [&, seen = false](const Event& event) mutable {
         if (contains(event.message, "has moved") && !std::exchange(seen, true)) left.set_value();
     };
-    auto waiter = std::async(std::launch::async, take, redis->client(options).mutex("job"));
+    // Its wait spans the failover and the new master's grace.
+    auto waiter = std::async(std::launch::async, [mutex = redis->client(options).mutex("job")] {
+        return mutex.try_acquire_for(4 * patience);
+    });
     asked.get_future().wait();
     redis->failover(job_key);
     EXPECT_EQ(left.get_future().wait_for(patience), std::future_status::ready);
