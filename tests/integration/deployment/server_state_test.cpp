@@ -195,6 +195,7 @@ TEST(IdleConnection, ToAServerThatDiesIsAnOutage) {
     EXPECT_TRUE(eventually([&] { return outages == 1; }));
 }
 
+// These clients hold nothing: the heartbeat keeps a holder's connection from standing idle.
 TEST(IdleConnection, ThatAFirewallDropsFailsNoCall) {
     const std::array<Server, 3> servers{Server{}, Server{}, Server{}};
     // New connections get a way round the firewall, which then swallows the old ones' bytes.
@@ -211,21 +212,16 @@ TEST(IdleConnection, ThatAFirewallDropsFailsNoCall) {
     {
         const std::vector clients{Client{urls[0], options}, Client::quorum(urls, options)};
         for (const auto& client : clients) client.ping();
-        LockOptions noted;
-        noted.note = "so its token is published now, and the link then stands idle";
-        auto lease = take(Client{urls[0], options}.mutex("held", noted));
         std::this_thread::sleep_for(1s);
         for (std::size_t i = 0; i < servers.size(); ++i) {
             fronts[i].retarget(servers.at(i).port());
             firewalls[i].drop(Flow::both);
         }
-        in_threads(3, [&](std::size_t i) {
-            EXPECT_TRUE(i < 2 ? is_free(clients[i].mutex(std::to_string(i)))
-                              : lease.release() == ReleaseStatus::released);
+        in_threads(clients.size(), [&](std::size_t i) {
+            EXPECT_TRUE(is_free(clients[i].mutex(std::to_string(i))));
         });
     }
     EXPECT_EQ(outages, 0);
-    EXPECT_TRUE(servers[0].keys("*held").empty());
 }
 
 /// The number of this process's threads ("task") or descriptors ("fd").
