@@ -84,7 +84,7 @@ inline py::object to_python(const HolderInfo& holder) {
         "time_left"_a = to_python(holder.time_left), "depth"_a = holder.depth,
         "pooled"_a = holder.pooled, "servers"_a = holder.servers, "note"_a = to_python(holder.note),
         "weight"_a = holder.weight, "token"_a = holder.token,
-        "service"_a = to_python(holder.service));
+        "service"_a = to_python(holder.service), "unconfirmed"_a = holder.unconfirmed);
 }
 
 inline py::object to_python(const Finding& finding) {

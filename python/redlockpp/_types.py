@@ -113,6 +113,7 @@ class HolderInfo:
     weight: int
     token: int
     service: str
+    unconfirmed: bool
 
 
 @dataclass(frozen=True)
