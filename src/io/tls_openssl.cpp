@@ -183,7 +183,7 @@ public:
         SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return 0; });
 
         if (options.ca_file.empty()) {
-            SSL_CTX_set_default_verify_paths(context);
+            if (options.verify) SSL_CTX_set_default_verify_paths(context);
         } else if (SSL_CTX_load_verify_locations(context, options.ca_file.c_str(), nullptr) != 1) {
             fail("cannot load " + quote(options.ca_file), "check tls.ca_file");
         }
