@@ -6,9 +6,15 @@ namespace {
 /// Changes of a level within this time cost one command together.
 constexpr Duration level_delay = 20ms;
 
-/// Of several names, the worst news counts.
-ReleaseStatus worse(ReleaseStatus a, ReleaseStatus b) {
-    return a == ReleaseStatus::lost || b == ReleaseStatus::released ? a : b;
+/// A handler for the releases of `count` names, which tells `done` the worst news after the last.
+OwnerRecord::Released after_all_releases(std::size_t count, OwnerRecord::Released done) {
+    const auto so_far =
+        std::make_shared<std::pair<std::size_t, ReleaseStatus>>(count, ReleaseStatus::released);
+    return [so_far, tell = std::move(done)](ReleaseStatus status) {
+        auto& [left, worst] = *so_far;
+        if (worst != ReleaseStatus::lost && status != ReleaseStatus::released) worst = status;
+        if (--left == 0) tell(worst);
+    };
 }
 
 }  // namespace
@@ -36,20 +42,18 @@ void Holds::release(LeaseState& lease, OwnerRecord::Released done) {
 
     const bool seen = lease.granted_at != never;
     if (seen || done) {
-        done = [this, now, seen, whole = lease.shared_from_this(),
-                so_far = std::make_shared<std::pair<std::size_t, ReleaseStatus>>(
-                    lease.holds.size(), held ? ReleaseStatus::released : ReleaseStatus::lost),
-                tell = std::move(done)](ReleaseStatus status) {
-            so_far->second = worse(so_far->second, status);
-            if (--so_far->first > 0) return;
-            if (seen && so_far->second == ReleaseStatus::lost) {
+        done = [this, now, seen, held, whole = lease.shared_from_this(),
+                tell = std::move(done)](ReleaseStatus answer) {
+            const ReleaseStatus status = held ? answer : ReleaseStatus::lost;
+            if (seen && status == ReleaseStatus::lost) {
                 lose_lease(*whole,
                            "its key was deleted, or had expired, by the time of its release",
                            events_);
             }
-            if (seen) events_.release(*whole, now, so_far->second);
-            if (tell) tell(so_far->second);
+            if (seen) events_.release(*whole, now, status);
+            if (tell) tell(status);
         };
+        if (lease.holds.size() > 1) done = after_all_releases(lease.holds.size(), std::move(done));
     }
     const auto holds = std::exchange(lease.holds, {});
     for (const auto& hold : holds) {

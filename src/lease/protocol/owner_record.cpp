@@ -31,7 +31,11 @@ std::string OwnerRecord::id() const {
     return owner_id(session_.identity, owner_, spec_->settings->owner_fields, spec_->options.note);
 }
 
-ScriptRequests OwnerRecord::requests() const { return session_.requests(*spec_, id()); }
+ScriptRequests OwnerRecord::requests() const {
+    auto& [serial, text] = session_.last_owner;
+    if (serial != owner_.serial || serial == 0) session_.last_owner = {owner_.serial, id()};
+    return session_.requests(*spec_, text);
+}
 
 void OwnerRecord::leave_for_takeover(bool renew) {
     const auto send_to_all = [this](const RequestPtr& request) {

@@ -61,8 +61,8 @@ public:
     };
     using Waiters = std::vector<std::string>;
 
-    ScriptRequests(const LockKeys& keys, const LockSpec& spec, std::string owner)
-        : spec_{spec}, owner_{std::move(owner)}, keys_{keys} {}
+    ScriptRequests(const LockKeys& keys, const LockSpec& spec, std::string_view owner)
+        : spec_{spec}, owner_{owner}, keys_{keys} {}
 
     RequestPtr acquire(const Acquire& arguments) const;
     /// Replaces one owner's hold by another's, in one step.
@@ -90,7 +90,7 @@ private:
                                   Request::Words keys, Request::Words arguments) const;
 
     const LockSpec& spec_;
-    std::string owner_;
+    std::string_view owner_;
     const LockKeys& keys_;
 };
 

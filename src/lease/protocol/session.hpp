@@ -18,8 +18,8 @@ struct Session {
         return keys_of(deployment, spec).channel_stem() + identity.id;
     }
     /// Use the result at once: the next call changes its keys.
-    ScriptRequests requests(const LockSpec& spec, std::string owner = {}) {
-        return {last_keys.of(deployment, spec), spec, std::move(owner)};
+    ScriptRequests requests(const LockSpec& spec, std::string_view owner = {}) {
+        return {last_keys.of(deployment, spec), spec, owner};
     }
 
     Deployment& deployment;
@@ -28,6 +28,7 @@ struct Session {
     PendingReleases releases{};
     RecentReleases recent_releases{deployment};
     LockKeys last_keys{};
+    std::pair<std::uint64_t, std::string> last_owner{};  ///< A serial and its id, kept likewise.
     std::uint64_t last_serial = 0;
     bool closed = false;
 };
