@@ -212,7 +212,7 @@ class Lab:
     def contend(self, lock: str, load: Load, seconds: float) -> Run:
         """Runs one lock on a new server. Raises if two holders overlapped."""
         command = PEERS.get(lock) or self.workload("contend", wrap=lock in OWN_LOCKS)
-        if lock == "redlockpp":
+        if lock in ("redlockpp", "default-redis-py"):
             command = ["env", f"PYTHONPATH={self.programs.parents[1]}/python", *PEERS["redis-py"]]
         # The statistics count what scripts call too, and the library sends no SET of its own.
         sent = ["eval", "evalsha", "ping", "subscribe"] + ([] if lock in OWN_LOCKS else ["set"])

@@ -14,10 +14,13 @@ import redis
 # Waits so long for the lock, and works under it. Gives the time of the grant, if there was one.
 Turn = Callable[[float, Callable[[], None]], float | None]
 
+# How often redis-py polls: as the baseline does, or as it does unless told otherwise.
+PAUSES = {"redis-py": 0.001, "default-redis-py": 0.1}
 
-def on_redis_py(port: int) -> Turn:
+
+def on_redis_py(port: int, pause: float) -> Turn:
     client = redis.Redis("127.0.0.1", port, single_connection_client=True)
-    lock = client.lock("lock:hot", timeout=30, sleep=0.001)
+    lock = client.lock("lock:hot", timeout=30, sleep=pause)
 
     def turn(wait: float, work: Callable[[], None]) -> float | None:
         if not lock.acquire(blocking_timeout=wait):
@@ -75,8 +78,8 @@ def main() -> None:
             acquisitions += 1
         return acquisitions, longest_wait
 
-    connect = on_redlockpp if settings["lock"] == "redlockpp" else on_redis_py
-    locks = [connect(int(settings["port"])) for _ in range(threads)]
+    port, pause = int(settings["port"]), PAUSES.get(settings["lock"])
+    locks = [on_redis_py(port, pause) if pause else on_redlockpp(port) for _ in range(threads)]
     with ThreadPoolExecutor(threads) as pool:
         results = pool.map(take_turns, locks)
         print("ready", flush=True)

@@ -48,6 +48,7 @@ def herd(lab: Lab) -> Figures:
             redis_server(settings=tls) as server,
             lab.ready(lab.workload("herd"), 10, url=url, clients=each, lease_ms=10_000) as holders,
         ):
+            dialled, cpu = server.admin.info()["total_connections_received"], server.cpu()
             server.admin.client_kill_filter(_type="normal", skipme=True)
             start = time.perf_counter()
             back = 0
@@ -57,7 +58,11 @@ def herd(lab: Lab) -> Figures:
                 back = sum(c["cmd"].startswith("eval") for c in server.admin.client_list())
                 lab.say("   ", round(time.perf_counter() - start, 1), "s:", back, "are back")
             seconds = time.perf_counter() - start
+            dialled = server.admin.info()["total_connections_received"] - dialled
+            cpu = server.cpu() - cpu
             lost = sum(one["lost"] for one in finish(holders))
     work = f"{10 * each:,} TLS clients, dropped at once"
     yield Figure(work, "time until all are back", [seconds], "s")
-    yield Figure(work, "lost", [lost])
+    yield Figure(work, "connections for each", [dialled / (10 * each)])
+    yield Figure(work, "server CPU", [cpu], "s")
+    yield Figure(work, "lost", [lost], "", NONE_IN_ANY_ROUND)

@@ -195,14 +195,16 @@ def python(lab: Lab) -> Figures:
         ("Python, 1 thread, free lock", Load()),
         ("Python, 8 processes, one name, 1 ms section", Load(8, section_us=1000)),
     ]:
-        runs = interleave(lab, locks, load, 5, seconds)
-        ours, theirs = runs["redlockpp"], runs["redis-py"]
         alone = load.processes == 1
+        runs = interleave(lab, locks if alone else [*locks, "default-redis-py"], load, 5, seconds)
+        ours, theirs = runs["redlockpp"], runs["redis-py"]
         target = at_least(1) if alone else None
         yield Figure(work, "speed over redis-py", speed(ours, theirs), "x", target)
         if not alone:
             waits = ratios(ours, theirs, lambda run: run.longest_wait)
             yield Figure(work, "longest wait, over redis-py", waits, "x", at_most(0.1))
+            waits = ratios(ours, runs["default-redis-py"], lambda run: run.longest_wait)
+            yield Figure(work, "the same, with its default pause", waits, "x", at_most(0.1))
         for lock, own in runs.items():
             if alone:
                 rate = [run.acquisitions / seconds for run in own]
