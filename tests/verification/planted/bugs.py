@@ -573,4 +573,12 @@ BUGS = [
         KINDS,
         "PollingQueue.*",
     ),
+    Bug(
+        "login_for_another_server",
+        "src/redis/preparation.cpp",
+        "if (!(server == endpoint_)) return",
+        "if (server.port < 0) return",
+        "integration/deployment/deployment_test",
+        "*LateProvider.*",
+    ),
 ]
