@@ -12,24 +12,28 @@ void withdraw(QueueEntry& entry) {
 
 }  // namespace
 
-// To take later names for a moment makes them look busy to others, so a set that was refused is
-// next asked for in turn, up to its busy name. Where names are on different servers, two tries
-// could each win some and both fail, so the first name settles that.
-std::size_t Gathering::names_in_turn() const {
-    const Queues::BusySet& busy = queues_.busy_set(caller_.specs);
-    const bool may_tie = caller_.patience.overdue && deployment_.enforces_slots();
-    return std::max<std::size_t>(busy.first_key == caller_.specs.front()->key_hash ? busy.names : 0,
-                                 may_tie ? 1 : 0);
+// One past the last name to try now.
+std::size_t Gathering::end_of_tries(std::size_t held) const {
+    const std::size_t all = caller_.specs.size();
+    // On different servers, two tries could each win some names and both fail. The first settles
+    // it.
+    if (held == 0 && caller_.patience.overdue && deployment_.enforces_slots()) return 1;
+    // Taking later names for a moment makes them look busy, so those behind a busy one are spared.
+    if (held < were_busy_) return std::min(were_busy_, all);
+    // Trying all the rest after each of many busy names would take the square of their number.
+    return wasted_ > 2 * all ? std::min(all, 2 * held - std::min(refused_at_, held)) : all;
 }
 
 void Gathering::ask(bool waits) {
-    ++asks_;
     const Specs& specs = caller_.specs;
+    if (asks_++ == 0 && specs.size() > 1) {
+        const Queues::BusySet earlier = std::exchange(queues_.busy_set(specs), {});
+        if (earlier.first_key == specs.front()->key_hash) were_busy_ = earlier.names;
+    }
     const std::size_t held = caller_.gathered->holds.size();
-    // Trying all the rest after each of many busy names would take the square of their number.
-    const bool alone = waits || held + 1 == specs.size() || wasted_ > 2 * specs.size();
-    if (alone || held < names_in_turn()) return queues_.enter(specs[held], awaited_);
-    for (std::size_t i = held; i < specs.size(); ++i)
+    const std::size_t end = waits ? held + 1 : end_of_tries(held);
+    if (end <= held + 1) return queues_.enter(specs[held], awaited_);
+    for (std::size_t i = held; i < end; ++i)
         queues_.enter(specs[i], tries_.emplace_back(caller_, true));
 }
 
@@ -49,7 +53,9 @@ Source::Progress Gathering::advance(std::optional<Failure>& failure) {
         return Progress::refused;
     }
     if (trying || next.state == State::refused) {
-        if (caller_.specs.size() > 1 && !next.failure) remember_busy(lease.holds.size() + 1);
+        refused_at_ = lease.holds.size();
+        if (caller_.specs.size() > 1 && !next.failure)
+            queues_.busy_set(caller_.specs) = {caller_.specs.front()->key_hash, refused_at_ + 1};
         if (!trying || patience.overdue || (next.failure && next.failure->fatal())) {
             failure = std::move(next.failure);
             return Progress::refused;
@@ -58,8 +64,6 @@ Source::Progress Gathering::advance(std::optional<Failure>& failure) {
         stop();
     }
     awaited_.state = State::unused;
-    if (lease.holds.size() == caller_.specs.size() && caller_.specs.size() > 1 && wasted_ == 0)
-        remember_busy(0);
     // The ticket starts over if an earlier name was lost during the wait.
     if (lease.holds.size() == caller_.specs.size() || lease.deadline() == Time::min())
         return Progress::complete;

@@ -25,10 +25,7 @@ public:
     void forget() noexcept;
 
 private:
-    std::size_t names_in_turn() const;
-    void remember_busy(std::size_t names) {
-        queues_.busy_set(caller_.specs) = {caller_.specs.front()->key_hash, names};
-    }
+    std::size_t end_of_tries(std::size_t held) const;
     void ask(bool waits);
 
     const Deployment& deployment_;
@@ -37,7 +34,9 @@ private:
     QueueEntry awaited_{caller_};
     std::list<QueueEntry> tries_;
     std::size_t asks_ = 0;
-    std::size_t wasted_ = 0;  // Tries that came to nothing.
+    std::size_t wasted_ = 0;      // Tries that came to nothing.
+    std::size_t refused_at_ = 0;  // How many names it had at the latest refusal.
+    std::size_t were_busy_ = 0;   // The names up to the one that refused the call before.
 };
 
 }  // namespace redlock::detail

@@ -7,11 +7,12 @@ class TicketTest : public EngineTest {
 protected:
     using EngineTest::EngineTest;
 
-    Call& ask_for_two(Duration wait = Duration::max()) {
+    Call& ask_for(std::initializer_list<const char*> names, Duration wait) {
         LockSpec part = mutex_spec({});
         part.part = true;
-        return ask(part, wait, {"a", "b"});
+        return ask(part, wait, names);
     }
+    Call& ask_for_two(Duration wait = Duration::max()) { return ask_for({"a", "b"}, wait); }
 };
 
 TEST_F(TicketTest, AsksForAllItsNamesAtOnceAndHasTheHighestToken) {
@@ -55,20 +56,35 @@ TEST_F(TicketTest, HoldsNoLaterNameWhileItWaitsForAnEarlierOne) {
     EXPECT_EQ(call.outcome, "30");
 }
 
-TEST_F(TicketTest, AsksInTurnForASetThatWasRefused) {
-    const Call& first = ask_for_two(0s);
-    answer("acquire", busy);
-    answer("acquire", number(10));
+TEST_F(TicketTest, SparesTheNamesBehindOneThatWasBusyInOneCallOnly) {
+    const auto names = {"a", "b", "c", "d"};
+    const Call& first = ask_for(names, 0s);
+    for (const auto& reply : {number(10), std::string{busy}, number(11), number(12)})
+        answer("acquire", reply);
     while (!unanswered().empty()) answer("release", yes);
     EXPECT_EQ(first.outcome, "busy");
 
-    const Call& second = ask_for_two(0s);
+    Call& second = ask_for(names, 1s);
+    EXPECT_EQ(unanswered(), "acquire acquire");
+    second.cancel({Errc::cancelled, {}});
+    while (!unanswered().empty()) answer(unanswered().substr(0, 7), no);
+    ask_for(names, 1s);
+    EXPECT_EQ(unanswered(), "acquire acquire acquire acquire");
+}
+
+TEST_F(TicketTest, TakesTheRestAtOnceWhenTheBusyNameHasComeFree) {
+    const auto names = {"a", "b", "c"};
+    ask_for(names, 0s);
+    for (const auto& reply : {std::string{busy}, number(10), number(11)}) answer("acquire", reply);
+    while (!unanswered().empty()) answer("release", yes);
+
+    const Call& second = ask_for(names, 0s);
     EXPECT_EQ(unanswered(), "acquire");
     answer("acquire", number(20));
-    answer("acquire", number(21));
-    EXPECT_EQ(second.outcome, "21");
-    ask_for_two();
     EXPECT_EQ(unanswered(), "acquire acquire");
+    answer("acquire", number(21));
+    answer("acquire", number(22));
+    EXPECT_EQ(second.outcome, "22");
 }
 
 /// Each slot of a Cluster has its own counter.
