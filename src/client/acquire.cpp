@@ -12,6 +12,9 @@ public:
           target_{target} {}
 
     Lease acquire() {
+        if (Reactor::jobs_of_this_thread() != nullptr) {
+            throw Error{Errc::deadlock, "an executor's post must not wait for a lock"};
+        }
         wait_for_finish();
         if (failure_) about(*target_.specs.front(), *failure_).raise();
         if (granted_) granted_->fork_generation = target_.core->generation();

@@ -68,21 +68,24 @@ Result for_handler(Result result) {
     return result;
 }
 
-/// A handler with its results, on its way through its executor.
+/// A handler with its results, on its way through its executor. Only a pointer to it moves: a
+/// handler that was moved from may still own the user's objects, which must not end on the I/O
+/// thread.
 template <class Handler, class... Results>
 struct Invocation {
     using allocator_type = net::associated_allocator_t<Handler>;
-    allocator_type get_allocator() const noexcept { return net::get_associated_allocator(handler); }
+    allocator_type get_allocator() const noexcept { return allocator; }
 
     void operator()() {
 #ifdef REDLOCK_ASIO_CANCELS
-        net::get_associated_cancellation_slot(handler).clear();
+        net::get_associated_cancellation_slot(*handler).clear();
 #endif
-        std::apply([this](auto&... each) { std::move(handler)(for_handler(std::move(each))...); },
+        std::apply([this](auto&... each) { std::move (*handler)(for_handler(std::move(each))...); },
                    results);
     }
 
-    Handler handler;
+    allocator_type allocator;
+    std::unique_ptr<Handler> handler;
     std::tuple<Results...> results;
 };
 
@@ -98,7 +101,7 @@ public:
                                             [[maybe_unused]] OnCancel on_cancel) {
         auto operation = std::make_shared<Operation>(std::move(handler));
 #ifdef REDLOCK_ASIO_CANCELS
-        auto slot = net::get_associated_cancellation_slot(operation->waiting_->handler);
+        auto slot = net::get_associated_cancellation_slot(*operation->waiting_->handler);
         if (slot.is_connected()) {
             slot.assign([alive = std::weak_ptr{operation}, undoable,
                          on_cancel](net::cancellation_type type) {
@@ -127,9 +130,11 @@ public:
             // Under the lock, so that a context which is shutting down waits for this.
             const std::lock_guard lock{mutex_};
             if (!waiting_) return;
-            post_to(waiting_->work.get_executor(),
-                    Invocation<Handler, Results...>{std::move(waiting_->handler),
-                                                    {std::move(results)...}});
+            post_to(
+                waiting_->work.get_executor(),
+                Invocation<Handler, Results...>{net::get_associated_allocator(*waiting_->handler),
+                                                std::move(waiting_->handler),
+                                                {std::move(results)...}});
             waiting_.reset();
         }
         const std::lock_guard lock{register_->mutex};
@@ -157,10 +162,11 @@ public:
 
 private:
     struct Waiting {
-        explicit Waiting(Handler&& given) : work{executor_of(given)}, handler{std::move(given)} {}
+        explicit Waiting(Handler&& given)
+            : work{executor_of(given)}, handler{std::make_unique<Handler>(std::move(given))} {}
 
         net::executor_work_guard<ExecutorOf<Handler>> work;
-        Handler handler;
+        std::unique_ptr<Handler> handler;
     };
 
     std::mutex mutex_;

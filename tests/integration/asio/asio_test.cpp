@@ -228,28 +228,62 @@ TEST_F(Asio, LoopsMayBeDestroyedWhileResultsArrive) {
     EXPECT_TRUE(comes_free());
 }
 
-/// Notes the name of each thread that moves it.
-struct Traveller {
-    explicit Traveller(std::set<std::string>& names) : threads{&names} {}
-    Traveller(Traveller&& other) noexcept : threads{other.threads} {
+/// The names of the threads that have used something. Thread-safe.
+class Threads {
+public:
+    void note() {
         std::array<char, 16> name{};
         pthread_getname_np(pthread_self(), name.data(), name.size());
-        threads->insert(name.data());
+        const std::lock_guard lock{mutex_};
+        names_.insert(name.data());
     }
-    void operator()(ErrorCode /*error*/, const Lease& lease) const { EXPECT_TRUE(lease.held()); }
+    bool has(const std::string& name) {
+        const std::lock_guard lock{mutex_};
+        return names_.count(name) > 0;
+    }
 
-    std::set<std::string>* threads;
+private:
+    std::mutex mutex_;
+    std::set<std::string> names_;
 };
 
-TEST_F(Asio, AResultGoesFromTheIoThreadStraightToTheLoop) {
-    std::set<std::string> threads;
+template <class T>
+struct NotingAllocator {
+    using value_type = T;
+    explicit NotingAllocator(Threads* noted) : threads{noted} {}
+    template <class U>
+    NotingAllocator(const NotingAllocator<U>& other) : threads{other.threads} {}
+
+    T* allocate(std::size_t count) {
+        threads->note();
+        return std::allocator<T>{}.allocate(count);
+    }
+    void deallocate(T* memory, std::size_t count) { std::allocator<T>{}.deallocate(memory, count); }
+    bool operator==(const NotingAllocator&) const = default;
+
+    Threads* threads;
+};
+
+struct NotingHandler {
+    using allocator_type = NotingAllocator<void>;
+    ~NotingHandler() { destroyers->note(); }
+    [[nodiscard]] allocator_type get_allocator() const { return allocator_type{posters}; }
+    void operator()(ErrorCode /*error*/, const Lease& lease) const { EXPECT_TRUE(lease.held()); }
+
+    Threads* posters;
+    Threads* destroyers;
+};
+
+TEST_F(Asio, TheIoThreadPostsAResultButDestroysNoCopyOfTheHandler) {
+    Threads posters;
+    Threads destroyers;
     server.freeze();
-    async_acquire(mutex, patience, on_loop(Traveller{threads}));
-    threads.clear();
+    async_acquire(mutex, patience, on_loop(NotingHandler{&posters, &destroyers}));
     server.thaw();
     finish();
-    EXPECT_EQ(threads.count("redlock-io"), 1U);
-    EXPECT_EQ(threads.count("redlock-now"), 0U);
+    EXPECT_TRUE(posters.has("redlock-io"));
+    EXPECT_FALSE(posters.has("redlock-now"));
+    EXPECT_FALSE(destroyers.has("redlock-io"));
 }
 
 TEST_F(Asio, AClientWhoseLastOwnerIsAResultEnds) {
