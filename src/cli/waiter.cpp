@@ -89,7 +89,7 @@ Lease Waiter::attempt(const Acquirable& lock, Instant deadline) {
     }
     if (interruption_ == 0) return outcome.get().get();
     pending.cancel();
-    outcome.get();  // A grant that has beaten the cancel is released unused.
+    static_cast<void>(outcome.get());  // A grant that has beaten the cancel is released unused.
     return {};
 }
 
