@@ -92,7 +92,8 @@ public:
     [[nodiscard]] LockInfo inspect(std::string_view name) const;
     /// Calls `callback` with who holds a name: as soon as that is known, and then within a second
     /// of each change, until the result is destroyed. It does not block. It polls, so it may miss
-    /// a brief hold, and it leaves out `unconfirmed` holders. See also `LockInfo::out_of_touch`.
+    /// a brief hold, and among many holders a change that keeps their count shows later. It leaves
+    /// out `unconfirmed` holders. See also `LockInfo::out_of_touch`.
     [[nodiscard]] Watch watch(std::string_view name, WatchCallback callback) const;
     /// The locks whose names match a Redis glob pattern, in byte order. It walks the keys with
     /// SCAN, so its time grows with the database.

@@ -143,6 +143,8 @@ private:
         plan_after(lock, seen.sent);
         if (owners == reported_) return;
         reported_ = std::move(owners);
+        // Only a guess, as seats and weights count too. A wrong one costs one more look.
+        counts_.assign(counts_.size(), static_cast<std::int64_t>(lock.holders.size()));
         deliver(std::move(lock));
     }
 
@@ -166,11 +168,6 @@ private:
             if (!holder.time_left) continue;
             const Millis left = std::min<Millis>(*holder.time_left, std::chrono::hours{24 * 365});
             first_expiry_ = std::min(first_expiry_, seen_at + left);
-        }
-        // Only a guess, as seats and weights count too. A wrong one costs one more look.
-        for (auto& count : counts_) {
-            if (!count && lock.holders.size() > 1)
-                count = static_cast<std::int64_t>(lock.holders.size());
         }
         // At random, or watches that saw the same change would all read the holders together.
         const Duration longest = pause_per_holder * static_cast<Duration::rep>(lock.holders.size());
@@ -217,7 +214,8 @@ private:
     std::optional<std::vector<std::string>> reported_;  // The owners that the callback knows of.
     bool warned_ = false;
     bool saw_unconfirmed_ = false;
-    std::vector<std::optional<std::int64_t>> counts_{deployment_.size()};  // Each server's latest.
+    // What each server should count, while the reported holders stay.
+    std::vector<std::int64_t> counts_ = std::vector<std::int64_t>(deployment_.size());
     Time counts_until_ = Time::min();  // Until then, a poll only counts.
     Time heard_at_{};                  // When a majority last answered.
 

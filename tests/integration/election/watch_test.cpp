@@ -148,6 +148,17 @@ TEST_F(WatchedCrowd, IsOnlyCountedUntilTheCountChanges) {
     EXPECT_EQ(sightings.all().size(), 2U);
 }
 
+TEST_F(WatchedCrowd, ThatLeavesBeforeItIsCountedIsSeenToLeave) {
+    const Sightings sightings{client};
+    // The next full look is mostly due only after the test's patience.
+    for (int crowd = 0; crowd < 5; ++crowd) {
+        add_readers(1000);
+        ASSERT_TRUE(sightings.come_to_holders(1000));
+        server.command({"DEL", "lock:leader"});
+        ASSERT_TRUE(sightings.come_to_holders(0));
+    }
+}
+
 TEST_F(WatchedCrowd, ShowsAChangeThatKeepsTheCount) {
     add_readers(50);
     const Sightings sightings{client};

@@ -581,4 +581,12 @@ BUGS = [
         "integration/deployment/deployment_test",
         "*LateProvider.*",
     ),
+    Bug(
+        "watch_keeps_an_old_count",
+        "src/ops/watch.cpp",
+        "counts_.assign(counts_.size(),",
+        "if (counts_.empty()) counts_.assign(counts_.size(),",
+        "integration/election/election_test",
+        "WatchedCrowd.ThatLeaves*",
+    ),
 ]
