@@ -168,7 +168,7 @@ BUGS = [
         "first_name_not_restarted",
         "src/lease/ticket.cpp",
         "if (fixed) hold->restart(on_stored);",
-        "if (fixed) hold->store_token(lease_->token, on_stored);",
+        "if (fixed) hold->store_token(gathered->token, on_stored);",
         KINDS,
         "SeveralNames.AFixedLeaseBeginsOnlyWhenAllAreHeld/single",
     ),
