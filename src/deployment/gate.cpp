@@ -63,6 +63,13 @@ void Gate::send(RequestPtr request, Handler handler) {
         case Concern::place:
         case Concern::new_token: return admit(std::move(request), std::move(handler), 0);
         case Concern::release:
+            // One that only leaves a place must not overtake the acquire that takes it.
+            if (request->purpose == Purpose::grant && !waiting_.empty()) {
+                return check(nullptr, [this, request, tell = std::move(handler)](Outcome outcome) {
+                    outcome.failure ? tell(unsent(std::move(outcome)))
+                                    : pass(request, tell, ScriptAs::needed, 0);
+                });
+            }
             if (request->last_key_grants && (state_ != State::open || hides_servers())) {
                 request = std::make_shared<Request>(request->without_last_key());
             }

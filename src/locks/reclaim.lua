@@ -49,7 +49,8 @@ local function put_back()
   -- PERSIST comes first because a full server allows it.
   redis.call('PERSIST', reclaimed)
   if stale then redis.call('DEL', lock) end
-  take(ms)
+  -- A share that has ended leaves no mark, and its seat may be another's by now.
+  if not (ending and joins) then take(ms) end
   -- One more refuses a late copy of the reclaim of a hold that has ended.
   redis.call('HSET', reclaimed, '=' .. lock, whole(math.max(token + (ending and 1 or 0), highest)))
   if token > (tonumber(count or 0) or 0) then
@@ -65,7 +66,7 @@ if not (held or counter and put_back()) then return 0 end
 if ending == 'used' and finish then
   finish()
 elseif ending then
-  drop()
+  if held or not joins then drop() end
 elseif held or depth ~= '1' or finish then
   prolong(ms, depth)
 end

@@ -103,11 +103,16 @@ if seat then
   end
 end
 
+-- A seat's deadline is its owner's. But a reclaim can find the seat with an earlier owner, from old
+-- data. The seat then gets a deadline that is neither's, so that only its expiry or a later renewal
+-- and release frees it.
 function take(ms)
+  local has_two = seat and not is_live(owner) and is_live('#' .. seat)
   local deadline = keep(owner, now_ms() + ms)
   if heavy then mark_weight(owner, whole(deadline)) end
   if seat then
-    keep('#' .. seat, now_ms() + ms)
+    local seat_deadline = keep('#' .. seat, now_ms() + ms)
+    if has_two then keep('#' .. seat, seat_deadline + 1) end
     list_expired_seats()
   end
   redis.call('ZADD', lock, '-1', tag)
@@ -115,9 +120,10 @@ function take(ms)
 end
 
 function drop()
+  local frees_seat = seat and redis.call('ZSCORE', lock, owner) == redis.call('ZSCORE', lock, '#' .. seat)
   redis.call('ZREM', lock, owner)
   if heavy then mark_weight(owner) end
-  if seat then
+  if frees_seat then
     -- It goes last, since a majority may have it taken, and to offer it again would be no help.
     list_as_free('#' .. seat, now_us())
     list_expired_seats()

@@ -49,6 +49,31 @@ TEST_P(FixedRestart, EmptyKeepsEveryKindThoughANewRivalAsksFirstAndAnotherRestar
     expect_kept(holds, rival);
 }
 
+TEST_P(FixedRestart, ARepeatedReleaseFreesNoPermitOfALaterHolder) {
+    const auto permit = [](const Client& user, const char* name) {
+        return user.semaphore(name, 1, lasting());
+    };
+    {
+        const Lease in_snapshot = take(permit(holder, "saved"));
+        for (const Server* owner : redis->owners(key)) owner->save();
+    }
+    take(permit(holder, "unsaved"));
+    const Client later = new_rival();
+    const std::array leases{take(permit(later, "saved")), take(permit(later, "unsaved"))};
+
+    leash.pull();
+    restart_owners();
+    for (const Server* owner : redis->owners(key)) {
+        wait_for("the later holder", [&] { return !owner->keys("lock:unsaved").empty(); });
+    }
+    leash.let_go();
+    take(holder.mutex("after its releases"));
+    for (const char* name : {"saved", "unsaved"}) {
+        EXPECT_FALSE(is_free(permit(new_rival(), name))) << name;
+    }
+    for (const Lease& lease : leases) EXPECT_TRUE(lease.held());
+}
+
 TEST_P(FixedRestart, ThatClosesNoConnectionIsFoundByTheHeartbeat) {
     ClientOptions options = events.watching(options_of("holder"));
     options.command_timeout = ClientOptions{}.command_timeout;

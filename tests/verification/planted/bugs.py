@@ -589,4 +589,12 @@ BUGS = [
         "integration/election/election_test",
         "WatchedCrowd.ThatLeaves*",
     ),
+    Bug(
+        "shared_seat_freed",
+        "src/locks/shares.lua",
+        "if frees_seat then",
+        "if seat then",
+        RECOVERY,
+        "*.ARepeatedReleaseFreesNoPermit*/quorum",
+    ),
 ]
