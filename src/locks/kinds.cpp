@@ -63,7 +63,7 @@ std::shared_ptr<const KindSettings> printed(PermitSettings permits) {
 
 std::shared_ptr<const KindSettings> job_settings(Millis time, bool periodic, OnCrash on_crash) {
     KindSettings job;
-    job.period = periodic ? time : 0ms;
+    (periodic ? job.period : job.memory) = time;
     job.crash_counts = on_crash == OnCrash::skip;
     job.rule = std::to_string(time.count()) + (job.crash_counts ? " skip" : " retry");
     return std::make_shared<const KindSettings>(std::move(job));

@@ -53,6 +53,8 @@ struct KindSettings {
     std::uint32_t seats = 1;
     /// How often a job comes round, if it does.
     Millis period{};
+    /// Otherwise, for how long it is done after a run.
+    Millis memory{};
     /// A job's run counts as done even if it crashes.
     bool crash_counts = false;
 };

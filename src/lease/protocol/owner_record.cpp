@@ -108,8 +108,14 @@ RequestPtr OwnerRecord::reclaim(std::size_t server, Duration duration, std::uint
 }
 
 // One that is under way finds out by itself.
-void OwnerRecord::repeat_release(std::size_t server) {
+void OwnerRecord::repeat_release(std::size_t server, Time released_at) {
     if (traces_[server].releases_under_way > 0 || !may_be_forgotten_by(server)) return;
+    // A job that is to do again may have a later run, whose reclaim a new mark would refuse.
+    const Duration memory = spec_->settings->memory;
+    if (memory > 0s && session_.now() >= valid_until(released_at, memory)) {
+        undone_ = true;
+        finishes_ = traces_[server].only_finishes = false;
+    }
     send_release(server, nullptr, 1, true);
 }
 
@@ -220,7 +226,7 @@ void OwnerRecord::send_release(std::size_t server, std::shared_ptr<Round> round,
         } else {
             end_release(server);
             // The answer may be that of a master which has been replaced meanwhile.
-            if (vote.life && !reclaims) repeat_release(server);
+            if (vote.life && !reclaims) repeat_release(server, runtime.now());
         }
         // Finding nothing proves no loss if an earlier try may have removed the key.
         if (voting) voting->record(server, vote.say == Vote::Say::no && ran ? failed({}) : vote);

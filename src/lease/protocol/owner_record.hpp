@@ -67,7 +67,7 @@ public:
     /// The reclaim for such a server.
     RequestPtr reclaim(std::size_t server, Duration duration, std::uint64_t level) const;
     /// Sends the release again, if the server has begun another life since it answered.
-    void repeat_release(std::size_t server);
+    void repeat_release(std::size_t server, Time released_at);
     /// Until when a server may have the owner, once it is released.
     Time expires_at() const { return give_up_at_; }
 

@@ -44,7 +44,7 @@ void RecentReleases::repeat_behind(const Gate& gate) {
         OwnerRecord& record = *entry.record;
         for (std::size_t server = 0; server < deployment_.size(); ++server) {
             if (deployment_.gate(server, record.spec()->slot) == &gate)
-                record.repeat_release(server);
+                record.repeat_release(server, entry.released_at);
         }
     }
 }
