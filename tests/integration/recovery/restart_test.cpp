@@ -78,6 +78,10 @@ TEST_P(FixedRestart, ThatClosesNoConnectionIsFoundByTheHeartbeat) {
     ClientOptions options = events.watching(options_of("holder"));
     options.command_timeout = ClientOptions{}.command_timeout;
     auto holds = hold_each_kind(client(options));
+    wait_for("the tokens to be published, after which only the heartbeat is sent", [&] {
+        const Server& server = redis->server(0);
+        return server.keys("*}held:*").size() >= server.lock_keys().size();
+    });
     // The old process goes silent, and new connections reach an empty one.
     const auto rebooted = Deployment::start(
         GetParam().topology,

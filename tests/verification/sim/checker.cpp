@@ -61,6 +61,8 @@ void Checker::check_succession(const Holding& newcomer) {
     const bool taken = std::exchange(bequest.taken, true);
     // A late copy of the predecessor's own acquire can bring its hold back.
     if (world_.granted_late.count(newcomer.want.predecessors.front().owner) != 0) return;
+    // So can a snapshot, once its successor has let go.
+    if (taken && forgetful()) return;
     if (taken) world_.fail("succession: ", newcomer.user, " is the second to take over");
     if (excused()) return;
     if (newcomer.lease->token <= bequest.token)
