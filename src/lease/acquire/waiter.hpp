@@ -24,12 +24,13 @@ struct Refusal {
     Duration round_trip{};
 
     // Of the wait.
-    unsigned repeats = 0;   ///< Attempts made at once, since the last pause.
-    unsigned refusals = 0;  ///< Busy answers so far.
-    unsigned setbacks = 0;  ///< Outages or splits in a row.
-    bool queues = false;    ///< The waiter has a place to refresh.
-    bool hearing = false;   ///< A release would wake it.
-    bool stale = false;     ///< The lock may have changed since the attempt was sent.
+    unsigned repeats = 0;       ///< Attempts made at once, since the last pause.
+    unsigned refusals = 0;      ///< Busy answers so far.
+    unsigned setbacks = 0;      ///< Outages or splits in a row.
+    bool chased_seats = false;  ///< It has once asked for seat after seat in vain.
+    bool queues = false;        ///< The waiter has a place to refresh.
+    bool hearing = false;       ///< A release would wake it.
+    bool stale = false;         ///< The lock may have changed since the attempt was sent.
 };
 
 enum class Next {
@@ -41,10 +42,11 @@ enum class Next {
 
 /// Counts the refusal, and says what follows it.
 constexpr Next next_after(Refusal& last, bool overtook_release) {
-    const unsigned most_repeats = last.other_seat ? 12 : last.cut ? 4 : 0;
+    const unsigned most_repeats = last.other_seat ? (last.chased_seats ? 2 : 12) : last.cut ? 4 : 0;
     if (++last.repeats <= std::min(most_repeats, last.setbacks == 0 ? UINT32_MAX : 1))
         return Next::ask;
     if (overtook_release && !last.outage) return Next::await_release;
+    last.chased_seats = last.chased_seats || last.repeats > 12;
     last.repeats = 0;
     last.split = last.split || most_repeats > 0;
     last.setbacks = last.outage || last.split ? last.setbacks + 1 : 0;

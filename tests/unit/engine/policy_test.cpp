@@ -30,6 +30,8 @@ TEST(Policy, NextAfter) {
         {"cut again", [](Refusal& r) { r.outage = r.cut = true, r.setbacks = 1; }, false, 1,
          Next::report},
         {"other seat", [](Refusal& r) { r.other_seat = true; }, false, 12, Next::report},
+        {"seats again", [](Refusal& r) { r.other_seat = r.chased_seats = true; }, false, 2,
+         Next::report},
         {"unsettled", [](Refusal& r) { r.unsettled = true; }, false, 0, Next::pause},
     };
     for (const Row& row : table) {
