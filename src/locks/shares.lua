@@ -104,8 +104,7 @@ if seat then
 end
 
 -- A seat's deadline is its owner's. But a reclaim can find the seat with an earlier owner, from old
--- data. The seat then gets a deadline that is neither's, so that only its expiry or a later renewal
--- and release frees it.
+-- data. The seat then gets a deadline that is neither's, so that the first release does not free it.
 function take(ms)
   local has_two = seat and not is_live(owner) and is_live('#' .. seat)
   local deadline = keep(owner, now_ms() + ms)
@@ -119,8 +118,18 @@ function take(ms)
   tidy()
 end
 
+-- In a large set, a seat that has had two owners is left to expire.
+local function has_seat_alone()
+  if redis.call('ZSCORE', lock, owner) == redis.call('ZSCORE', lock, '#' .. seat) then return true end
+  local live = redis.call('ZRANGEBYSCORE', lock, whole(now_ms()), '+inf', 'LIMIT', '0', '256')
+  for _, member in ipairs(live) do
+    if member ~= owner and string.match(member, ' seat=(%d+)$') == seat then return false end
+  end
+  return #live < 256
+end
+
 function drop()
-  local frees_seat = seat and redis.call('ZSCORE', lock, owner) == redis.call('ZSCORE', lock, '#' .. seat)
+  local frees_seat = seat and has_seat_alone()
   redis.call('ZREM', lock, owner)
   if heavy then mark_weight(owner) end
   if frees_seat then

@@ -31,7 +31,7 @@ endforeach()
 # Rare runs: a place that is left while its acquire waits at a gate; releases that are repeated
 # beside a later holder of their seat or job; a claim in a snapshot; servers that offer different
 # permits or periods; and waiters that chase seats, or whose time ends between two.
-foreach(seed 18152 23007 23315 38441 68457 93043 107634 136255 172492 205057)
+foreach(seed 18152 23007 23315 38441 68457 93043 107634 136255 172492 205057 327498)
     add_test(NAME simulate.seed_${seed} COMMAND simulate ${seed} 1)
     set_tests_properties(simulate.seed_${seed} PROPERTIES LABELS sim)
 endforeach()
