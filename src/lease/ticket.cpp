@@ -78,13 +78,17 @@ void Ticket::settle() {
 }
 
 // Each name's next holder must get a token above this lease's, which is the highest of its names'.
-// That is so already if each server has one counter for all names.
+// That is so already if each server has one counter for all names, and has granted them all. One
+// that refused a name may have given that name's next holder a lower value.
 bool Ticket::needs_storing() const {
     Deployment& deployment = session_.deployment;
     bool one_counter = !deployment.enforces_slots();
     for (std::size_t server = 0; one_counter && server < deployment.size(); ++server) {
         const Gate* const gate = deployment.gate(server, specs.front()->slot);
         one_counter = gate != nullptr && !gate->hides_servers();
+    }
+    for (const auto& hold : gathered->holds) {
+        one_counter = one_counter && hold->record()->is_on_every_server();
     }
     const bool whole_time =
         renews_without_end(specs.front()->options) || (!takeover_ && gathering_.never_waited());

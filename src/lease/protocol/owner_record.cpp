@@ -93,6 +93,11 @@ void OwnerRecord::confirm(std::size_t server, const Vote& yes) {
     if (yes.life) trace.life = yes.life;
 }
 
+bool OwnerRecord::is_on_every_server() const {
+    return std::all_of(traces_.begin(), traces_.end(),
+                       [](const Trace& trace) { return trace.presence == Presence::certain; });
+}
+
 bool OwnerRecord::may_be_forgotten_by(std::size_t server) const {
     const LifePtr& known = traces_[server].life;
     if (!known || token_ == 0) return false;

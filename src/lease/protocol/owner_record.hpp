@@ -57,6 +57,7 @@ public:
     void put(std::size_t server, RequestPtr request, std::shared_ptr<Round> round);
     /// Notes that a server was seen to have the owner.
     void confirm(std::size_t server, const Vote& yes);
+    bool is_on_every_server() const;
     /// The highest token that the hold may have given out.
     void note_token(std::uint64_t token) { token_ = token; }
 

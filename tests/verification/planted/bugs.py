@@ -597,4 +597,12 @@ BUGS = [
         RECOVERY,
         "*.ARepeatedReleaseFreesNoPermit*/quorum",
     ),
+    Bug(
+        "set_token_on_other_servers",
+        "src/lease/ticket.cpp",
+        "hold->record()->is_on_every_server()",
+        "hold->active()",
+        SIMULATION,
+        "334328 1",
+    ),
 ]

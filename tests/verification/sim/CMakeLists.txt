@@ -29,9 +29,10 @@ foreach(shard RANGE 3)
 endforeach()
 
 # Rare runs: a place that is left while its acquire waits at a gate; releases that are repeated
-# beside a later holder of their seat or job; a claim in a snapshot; servers that offer different
-# permits or periods; and waiters that chase seats, or whose time ends between two.
-foreach(seed 18152 23007 23315 38441 68457 93043 107634 136255 172492 205057 327498)
+# beside a later holder of their seat or job; claims that come back; servers that offer different
+# permits or periods; waiters that chase seats, or whose time ends between two; and a set of names
+# that one server of a quorum has refused.
+foreach(seed 18152 23007 23315 38441 68457 93043 107634 136255 172492 205057 327498 334328 336590)
     add_test(NAME simulate.seed_${seed} COMMAND simulate ${seed} 1)
     set_tests_properties(simulate.seed_${seed} PROPERTIES LABELS sim)
 endforeach()

@@ -71,7 +71,9 @@ Reply Server::evaluate(const Session& session, const Words& command) {
     const bool granted = reply.items.empty() ? reply.integer > 1 : reply[0].integer == 1;
     const bool offers = contains(known->name, "acquire") && command.end() - first_argument > 5 &&
                         to_integer(first_argument[5]).value_or(0) > 0;
-    if (session.given_up && takes && (granted || offers))
+    const bool has_left = contains(known->name, "acquire") &&
+                          world_.predecessors.count(std::string{*first_argument}) != 0;
+    if ((session.given_up || has_left) && takes && (granted || offers))
         world_.granted_late.emplace(*first_argument);
     if (world_.tracing()) {
         Reply arguments = array({});

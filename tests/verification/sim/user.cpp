@@ -155,7 +155,7 @@ void User::bequeath(Holding& holding) {
     if (downgrades) next.bequest->writer = lease->holds.front()->record();
     for (std::size_t i = 0; i < next.specs.size(); ++i) {
         const OwnerRecord& record = *lease->holds[i]->record();
-        Predecessor predecessor{record.id()};
+        Predecessor predecessor{*world_.predecessors.insert(record.id()).first};
         if (!downgrades) predecessor.takes_back = record.spec()->options.lease;
         if (record.seat() != Owner::no_seat) predecessor.seat = record.seat();
         next.predecessors.push_back(std::move(predecessor));

@@ -85,8 +85,9 @@ public:
     const std::string& violation() const { return violation_; }
 
     /// The owners that were granted a lock, or offered to be handed it, by a request whose sender
-    /// had given its connection up.
+    /// had given its connection up, or had left the hold for a successor.
     std::set<std::string> granted_late;
+    std::set<std::string> predecessors;
 
 private:
     std::mt19937_64 random_;
