@@ -27,7 +27,7 @@ std::size_t Gathering::end_of_tries(std::size_t held) const {
 void Gathering::ask(bool waits) {
     const Specs& specs = caller_.specs;
     if (asks_++ == 0 && specs.size() > 1) {
-        const Queues::BusySet earlier = std::exchange(queues_.busy_set(specs), {});
+        const Queues::BusySet earlier = queues_.busy_set(specs);
         if (earlier.first_key == specs.front()->key_hash) were_busy_ = earlier.names;
     }
     const std::size_t held = caller_.gathered->holds.size();
@@ -64,6 +64,8 @@ Source::Progress Gathering::advance(std::optional<Failure>& failure) {
         stop();
     }
     awaited_.state = State::unused;
+    if (were_busy_ > 0 && lease.holds.size() >= were_busy_ && wasted_ == 0)
+        queues_.busy_set(caller_.specs) = {};
     // The ticket starts over if an earlier name was lost during the wait.
     if (lease.holds.size() == caller_.specs.size() || lease.deadline() == Time::min())
         return Progress::complete;

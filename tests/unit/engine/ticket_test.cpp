@@ -56,7 +56,7 @@ TEST_F(TicketTest, HoldsNoLaterNameWhileItWaitsForAnEarlierOne) {
     EXPECT_EQ(call.outcome, "30");
 }
 
-TEST_F(TicketTest, SparesTheNamesBehindOneThatWasBusyInOneCallOnly) {
+TEST_F(TicketTest, SparesTheNamesBehindOneThatWasBusyUntilItIsGranted) {
     const auto names = {"a", "b", "c", "d"};
     const Call& first = ask_for(names, 0s);
     for (const auto& reply : {number(10), std::string{busy}, number(11), number(12)})
@@ -66,6 +66,11 @@ TEST_F(TicketTest, SparesTheNamesBehindOneThatWasBusyInOneCallOnly) {
 
     Call& second = ask_for(names, 1s);
     EXPECT_EQ(unanswered(), "acquire acquire");
+    Call& third = ask_for(names, 1s);
+    EXPECT_EQ(unanswered(), "acquire acquire acquire acquire") << "two for each caller";
+    answer("acquire", number(20));
+    answer("acquire", number(21));
+    third.cancel({Errc::cancelled, {}});
     second.cancel({Errc::cancelled, {}});
     while (!unanswered().empty()) answer(unanswered().substr(0, 7), no);
     ask_for(names, 1s);
