@@ -459,7 +459,7 @@ BUGS = [
         "return with_drift(deadline_ - session().now());",
         "return deadline_ - session().now();",
         SIMULATION,
-        "0 4000",
+        "0 1500",
     ),
     Bug(
         "no_heartbeat",
