@@ -92,8 +92,10 @@ void Sentinel::on_state(const std::optional<Failure>& failure) {
 void Sentinel::on_timer() {
     forget_unlisted();
     timer_.set(context_.runtime.now() + (trouble() ? troubled_interval : calm_interval));
-    if (trouble()) return ask_all();
-    if (context_.runtime.now() >= peers_.front().asked_at + calm_interval / 2) ask(peers_.front());
+    // The leader of a failover names the new master before the others do, so they are asked again.
+    Peer& in_use = peers_.front();
+    if (trouble() || (in_use.names && !(in_use.names == master_))) return ask_all();
+    if (context_.runtime.now() >= in_use.asked_at + calm_interval / 2) ask(in_use);
 }
 
 void Sentinel::ask_all() {

@@ -16,7 +16,7 @@ Dialling sentinel_dialling_for(const Context& context, Location& location);
 /// The master that most sentinels name.
 ///
 /// An idle client asks one sentinel, once a second and on each `+switch-master`, because a replaced
-/// master may go on calling itself one. It asks them all when that one names another master, when
+/// master may go on calling itself one. It asks them all while that one names another master, when
 /// the master fails, and when `Tenure` needs the master confirmed. It also learns of the other
 /// sentinels, so that all those of the URL can be replaced.
 class Sentinel final : public Single {

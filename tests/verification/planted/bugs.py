@@ -478,6 +478,14 @@ BUGS = [
         "Promotion.FreesALockThatWasReleased*/sentinel",
     ),
     Bug(
+        "late_sentinels_not_asked_again",
+        "src/deployment/sentinel.cpp",
+        " || (in_use.names && !(in_use.names == master_))",
+        "",
+        "integration/deployment/deployment_test",
+        "Sentinel.AnIdleClientFollowsASwitchThatMostSentinelsLearnLate",
+    ),
+    Bug(
         "cut_off_master_trusted",
         "src/lease/hold/hold.cpp",
         "if (deadline >= deadline_) return;",
