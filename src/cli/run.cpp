@@ -26,6 +26,9 @@ using namespace std::chrono_literals;
 /// most one loss. Thread-safe.
 class LossReport {
 public:
+    explicit LossReport(const std::string& name)
+        : opening_{"the lock \"" + name + "\" was lost: "} {}
+
     [[nodiscard]] Arguments observing(Arguments arguments) const {
         arguments.client.observer = [news = news_](const Event& event) {
             const std::lock_guard lock{news->mutex};
@@ -38,16 +41,10 @@ public:
     }
 
     /// With `is_due`, the lease is known to have ended here, and its event is on its way.
-    [[nodiscard]] std::string cause(bool is_due) const {
-        if (message_.wait_for(is_due ? 1s : 0s) != std::future_status::ready) {
-            return is_due ? "its time ran out" : "its key was deleted, or has expired";
-        }
-        // The caller has named the lock already.
-        constexpr std::string_view opening = "\" was lost: ";
-        const std::string& message = message_.get();
-        const std::size_t start = message.rfind(opening);
-        return in_command_terms(
-            start == std::string::npos ? message : message.substr(start + opening.size()));
+    [[nodiscard]] std::string of_loss(bool is_due) const {
+        if (message_.wait_for(is_due ? 1s : 0s) == std::future_status::ready)
+            return in_command_terms(message_.get());
+        return opening_ + (is_due ? "its time ran out" : "its key was deleted, or has expired");
     }
 
     /// For a lease that has ended: whether another master is about to grant its lock.
@@ -58,10 +55,10 @@ public:
     }
 
     /// For a lease that is still held, but is given up because it is about to end.
-    [[nodiscard]] std::string cause_of_giving_up() const {
+    [[nodiscard]] std::string of_giving_up() const {
         const std::lock_guard lock{news_->mutex};
         const std::string& failure = news_->renewal_failure;
-        return "Redis confirmed no renewal in time" +
+        return opening_ + "Redis confirmed no renewal in time" +
                (failure.empty() ? "" : ". The last renewal failed: " + in_command_terms(failure));
     }
 
@@ -73,6 +70,7 @@ private:
         bool cut_off = false;
     };
 
+    std::string opening_;
     std::shared_ptr<News> news_ = std::make_shared<News>();
     std::shared_future<std::string> message_ = news_->loss.get_future();
 };
@@ -85,6 +83,7 @@ public:
           name_{arguments.name},
           options_{arguments.run},
           job_{signals, options_, own_arguments},
+          loss_{name_},
           client_{loss_.observing(arguments).make_client()},
           waiter_{arguments, client_, signals, job_} {}
 
@@ -163,12 +162,12 @@ private:
 
     Job::End stop_after_loss() {
         const bool undone = !job_.started() || options_.retry_crashed;
-        std::string news = "lost the lock " + name_;
-        news += job_.started() ? "; stopping the command" : " before the command started";
-        if (options_.is_job() && !undone) news += ", whose run counts without --retry-crashed";
+        std::string sequel =
+            job_.started() ? ". Stopping the command" : ". The command was not run";
+        if (options_.is_job() && !undone) sequel += ", whose run counts without --retry-crashed";
         // Another thread says so, because a full pipe must not keep the command running.
         const auto told = std::async(std::launch::async, [&, held = lease_.held()] {
-            tell(news + ". Cause: " + (held ? loss_.cause_of_giving_up() : loss_.cause(true)));
+            tell((held ? loss_.of_giving_up() : loss_.of_loss(true)) + sequel);
         });
         const bool urgent = !lease_.held() && loss_.was_cut_off();
         if (job_.started())
@@ -184,8 +183,8 @@ private:
         const bool held = lease_.held();
         const ReleaseStatus result = release(undone);
         if (result == ReleaseStatus::lost) {
-            tell("lost the lock " + name_ + " before the command ended with status " +
-                 std::to_string(end.status) + ". Cause: " + loss_.cause(!held));
+            tell(loss_.of_loss(!held) + ". The command then ended with status " +
+                 std::to_string(end.status));
             return {status::lost};
         }
         if (result == ReleaseStatus::unknown) {

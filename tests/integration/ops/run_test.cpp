@@ -279,7 +279,7 @@ TEST_F(RunCommand, ALossStopsTheWholeGroupEvenIfItResists) {
     const int child = read_number(job);
     ASSERT_TRUE(client.force_release("job"));
     const std::string said = "\n" + job.read_all();
-    EXPECT_TRUE(mentions(said, "lost the lock job"));
+    EXPECT_TRUE(mentions(said, "the lock \"job\" was lost"));
     EXPECT_TRUE(mentions(said, "\n15\n"));
     EXPECT_EQ(job.wait(), 79);
     EXPECT_TRUE(comes_to('Z', child));
@@ -298,7 +298,7 @@ TEST_F(RunCommand, ALossLeavesTimeToCleanUpWhicheverStreamsAreClosed) {
 }
 
 TEST_F(RunCommand, ALossFoundAtTheReleaseIsAFailure) {
-    EXPECT_TRUE(ends(shell("$R run job -- $R release --force job"), 79, "lost the lock job"));
+    EXPECT_TRUE(ends(shell("$R run job -- $R release --force job"), 79, "\"job\" was lost"));
 }
 
 TEST_F(RunCommand, NothingOutlivesAKilledRedlockOrItsKilledGroup) {
@@ -417,7 +417,7 @@ TEST_F(RunCommand, AFullPipeDoesNotKeepALostJobRunning) {
     const int command = read_number(job);
     client.force_release("job");
     EXPECT_TRUE(comes_to('Z', command));
-    EXPECT_TRUE(mentions(job.read_all(), "lost the lock"));
+    EXPECT_TRUE(mentions(job.read_all(), "was lost"));
     EXPECT_EQ(job.wait(), 79);
 }
 
@@ -452,7 +452,8 @@ protected:
 
     static void expect_one_sigterm_and_a_loss(Process& job, const std::string& cause) {
         const std::string said = "\n" + job.read_all();
-        EXPECT_TRUE(mentions(said, "lost the lock job; stopping the command. Cause: " + cause));
+        EXPECT_TRUE(mentions(said, "the lock \"job\" was lost: " + cause));
+        EXPECT_TRUE(mentions(said, ". Stopping the command"));
         EXPECT_TRUE(mentions(said, "\n15\n"));
         EXPECT_EQ(said.find("\n15\n"), said.rfind("\n15\n")) << said;
         EXPECT_EQ(job.wait(), 79);
