@@ -42,11 +42,13 @@ enum class Next {
 
 /// Counts the refusal, and says what follows it.
 constexpr Next next_after(Refusal& last, bool overtook_release) {
-    const unsigned most_repeats = last.other_seat ? (last.chased_seats ? 2 : 12) : last.cut ? 4 : 0;
+    constexpr unsigned longest_chase = 12;
+    const unsigned seat_repeats = last.chased_seats ? 2 : longest_chase;
+    const unsigned most_repeats = last.other_seat ? seat_repeats : last.cut ? 4 : 0;
     if (++last.repeats <= std::min(most_repeats, last.setbacks == 0 ? UINT32_MAX : 1))
         return Next::ask;
     if (overtook_release && !last.outage) return Next::await_release;
-    last.chased_seats = last.chased_seats || last.repeats > 12;
+    last.chased_seats = last.chased_seats || last.repeats > longest_chase;
     last.repeats = 0;
     last.split = last.split || most_repeats > 0;
     last.setbacks = last.outage || last.split ? last.setbacks + 1 : 0;
