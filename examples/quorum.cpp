@@ -38,6 +38,10 @@ int main() try {
     const auto payout = client.mutex("payout");
 
     auto lease = payout.acquire();
+    // Any three grants make a lock. A renewal then puts it on the servers that were not ready.
+    while (client.inspect("payout").holders.at(0).servers < 5) {
+        if (!lease.extend(30s)) return EXIT_FAILURE;
+    }
     std::cout << "5 of 5 servers: locked, with token " << lease.token() << '\n';
 
     kill_server(0);
