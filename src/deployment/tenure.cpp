@@ -60,17 +60,17 @@ void Tenure::note_replicas(Time asked, const LifeReport& report) {
     update();
 }
 
-bool Tenure::needs_confirming() const {
-    const int confirming = context_.options.min_replicas;
-    const bool each_write_is_replicated =
-        confirming > 0 && replicas_ >= 0 && confirming >= replicas_;
-    return ask_deciders_ && !each_write_is_replicated;
+// With no replica, nothing can take the master's place. If each write waits for all the replicas,
+// whichever does has the hold. Only a holder's heartbeat keeps their number fresh, so a new grant
+// does not rest on it.
+bool Tenure::holds_outlast_failover() const {
+    if (replicas_ == 0) return decided_at_ != Time::min();
+    return replicas_ > 0 && context_.options.min_replicas >= replicas_;
 }
 
-// With no replica, nothing can take its place. Only a holder's heartbeat keeps that news fresh, so
-// a new grant does not rest on it.
 void Tenure::update() {
-    life_->sure_until = needs_confirming() && !irreplaceable() ? confirmed_at_ + window() : never;
+    const bool lapses = needs_confirming() && !holds_outlast_failover();
+    life_->sure_until = lapses ? confirmed_at_ + window() : never;
     const auto still_unsure = [this](const Waiter& waiter) { return !sure(waiter.lease); };
     for (const Waiter& waiter : take_unless(waiting_, still_unsure)) waiter.then(true);
 }
@@ -79,7 +79,7 @@ void Tenure::update() {
 // to run. So a grant needs a confirmation newer than that, or the old master could grant the lock
 // again when the key expires.
 bool Tenure::sure(Duration lease) const {
-    if (!needs_confirming() || (lease == existing_hold && irreplaceable())) return true;
+    if (!needs_confirming() || (lease == existing_hold && holds_outlast_failover())) return true;
     const Duration interval = heartbeat_interval(context_.options.grace);
     return now() < confirmed_at_ + std::clamp(lease / 2, interval + interval / 4, window());
 }

@@ -67,8 +67,8 @@ private:
 
     Time now() const { return context_.runtime.now(); }
     Duration window() const { return context_.options.grace - context_.options.grace / 16; }
-    bool needs_confirming() const;
-    bool irreplaceable() const { return replicas_ == 0 && decided_at_ != Time::min(); }
+    bool needs_confirming() const { return ask_deciders_ != nullptr; }
+    bool holds_outlast_failover() const;
     void update();
     void ask_again();
     void fail_waiters(Time due_by);

@@ -56,6 +56,18 @@ TEST_F(TenureTest, AMasterWithNoReplicaKeepsItsHoldersButGrantsOnlyOnceConfirmed
     EXPECT_FALSE(tenure.sure(30s));
 }
 
+TEST_F(TenureTest, AGrantThatAllKnownReplicasHaveStillNeedsAConfirmation) {
+    options.min_replicas = 1;
+    tenure.note_replicas(runtime.now(), with_replicas(1, 10, 10));
+    EXPECT_TRUE(tenure.sure(30s));
+    runtime.pass(1min);
+    EXPECT_EQ(tenure.life()->sure_until, never);
+    EXPECT_TRUE(tenure.sure(existing_hold));
+    EXPECT_FALSE(tenure.sure(30s)) << "a replica may have been added since, and promoted";
+    tenure.note_replicas(runtime.now(), with_replicas(2, 10, 10));
+    EXPECT_NE(tenure.life()->sure_until, never);
+}
+
 TEST_F(TenureTest, AWriteIsReplicatedOnceEveryReplicaHasPassedTheOffsetThatFollowedIt) {
     const Time first = runtime.now();
     tenure.note_replicas(first, with_replicas(1, 100, 50));

@@ -483,7 +483,7 @@ BUGS = [
         " || (in_use.names && !(in_use.names == master_))",
         "",
         "integration/deployment/deployment_test",
-        "Sentinel.AnIdleClientFollowsASwitchThatMostSentinelsLearnLate",
+        "SentinelsDisagree.AnIdleClient*",
     ),
     Bug(
         "cut_off_master_trusted",
@@ -492,6 +492,14 @@ BUGS = [
         "if (deadline >= deadline_ || active()) return;",
         RECOVERY,
         "CutOff.AHolderBesideItsMaster*/sentinel",
+    ),
+    Bug(
+        "grant_rests_on_old_replica_count",
+        "src/deployment/tenure.cpp",
+        "lease == existing_hold && holds_outlast_failover()",
+        "holds_outlast_failover()",
+        LOGIC,
+        "TenureTest.AGrantThatAllKnownReplicasHave*",
     ),
     Bug(
         "some_replicas_confirm",
