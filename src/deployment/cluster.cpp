@@ -172,6 +172,8 @@ void Cluster::ask_masters() {
     for (const Endpoint& master : master_endpoints_) {
         const auto on_map = [this, now, tally, needed, master](const Outcome& outcome) {
             const std::vector<SlotRange> ranges = read_slot_map(outcome.reply, master);
+            // It has left the Cluster, so the majority may be of other masters now.
+            if (!outcome.failure && ranges.empty()) refresh_soon();
             if (differs(ranges) && ++tally->differing == needed) {
                 adopt(ranges);
                 review_health();

@@ -1,5 +1,7 @@
 // A replica takes over without its master's latest writes.
 
+#include <thread>
+
 #include "stage.hpp"
 
 namespace redlock::test {
@@ -142,6 +144,27 @@ TEST_P(ClusterPromotion, AnIdleClientsFirstTryFindsTheSlotsOfANodeThatWasRemoved
 
     EXPECT_GT(mutex.try_acquire().token(), token);
     EXPECT_EQ(heir.info("role"), "master");
+}
+
+TEST_P(ClusterPromotion, AnIdleClientsFirstTryIsConfirmedThoughMostMastersItKnewWereRemoved) {
+    const auto token = take(holder.mutex("{stage}a")).token();
+    ClientOptions options = options_of("rival");
+    options.grace = 1s;
+    const Client idle = client(options);
+    idle.ping();
+    const Server* const staying = redis->owners(key).at(0);
+    std::vector<Server*> removed;
+    for (const std::string one_a_shard : {"{a}", "{b}", "{c}"}) {
+        Server* const master = redis->owners(one_a_shard).at(0);
+        if (master == staying) continue;
+        redis->failover(one_a_shard);
+        removed.push_back(master);
+    }
+    for (const Server* node : removed) node->command({"CLUSTER", "RESET", "HARD"});
+    redis->replica(key).kill();                  // Or it would confirm its master.
+    std::this_thread::sleep_for(options.grace);  // An earlier confirmation no longer counts.
+
+    EXPECT_GT(idle.mutex("{stage}a").try_acquire().token(), token);
 }
 
 TEST_P(ClusterPromotion, TheSubscriptionsOfAClientThatNoLongerWaitsEnd) {
