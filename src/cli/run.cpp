@@ -26,8 +26,7 @@ using namespace std::chrono_literals;
 /// most one loss. Thread-safe.
 class LossReport {
 public:
-    explicit LossReport(const std::string& name)
-        : opening_{"the lock \"" + name + "\" was lost: "} {}
+    explicit LossReport(const std::string& name) : opening_{"the lock \"" + name + "\" was lost"} {}
 
     [[nodiscard]] Arguments observing(Arguments arguments) const {
         arguments.client.observer = [news = news_](const Event& event) {
@@ -40,11 +39,10 @@ public:
         return arguments;
     }
 
-    /// With `is_due`, the lease is known to have ended here, and its event is on its way.
-    [[nodiscard]] std::string of_loss(bool is_due) const {
-        if (message_.wait_for(is_due ? 1s : 0s) == std::future_status::ready)
-            return in_command_terms(message_.get());
-        return opening_ + (is_due ? "its time ran out" : "its key was deleted, or has expired");
+    /// For a lease that has ended, whose event is on its way.
+    [[nodiscard]] std::string of_loss() const {
+        if (message_.wait_for(1s) != std::future_status::ready) return opening_;
+        return in_command_terms(message_.get());
     }
 
     /// For a lease that has ended: whether another master is about to grant its lock.
@@ -58,7 +56,7 @@ public:
     [[nodiscard]] std::string of_giving_up() const {
         const std::lock_guard lock{news_->mutex};
         const std::string& failure = news_->renewal_failure;
-        return opening_ + "Redis confirmed no renewal in time" +
+        return opening_ + ": Redis confirmed no renewal in time" +
                (failure.empty() ? "" : ". The last renewal failed: " + in_command_terms(failure));
     }
 
@@ -164,10 +162,11 @@ private:
         const bool undone = !job_.started() || options_.retry_crashed;
         std::string sequel =
             job_.started() ? ". Stopping the command" : ". The command was not run";
-        if (options_.is_job() && !undone) sequel += ", whose run counts without --retry-crashed";
+        if (options_.is_job() && !undone)
+            sequel += ", whose run may count as done without --retry-crashed";
         // Another thread says so, because a full pipe must not keep the command running.
         const auto told = std::async(std::launch::async, [&, held = lease_.held()] {
-            tell((held ? loss_.of_giving_up() : loss_.of_loss(true)) + sequel);
+            tell((held ? loss_.of_giving_up() : loss_.of_loss()) + sequel);
         });
         const bool urgent = !lease_.held() && loss_.was_cut_off();
         if (job_.started())
@@ -180,11 +179,9 @@ private:
         // A killed script had no chance to wait for its children, which must not outlast the lock.
         if (end.signal != 0) job_.terminate(options_.kill_after);
         const bool undone = options_.retry_failed && end.status != status::ok;
-        const bool held = lease_.held();
         const ReleaseStatus result = release(undone);
         if (result == ReleaseStatus::lost) {
-            tell(loss_.of_loss(!held) + ". The command then ended with status " +
-                 std::to_string(end.status));
+            tell(loss_.of_loss() + ". The command ended with status " + std::to_string(end.status));
             return {status::lost};
         }
         if (result == ReleaseStatus::unknown) {

@@ -616,10 +616,10 @@ TEST_F(Jobs, AnUnconfirmedReleaseSaysThatTheJobMayRunAgain) {
     EXPECT_TRUE(client.inspect("job").holders.empty());
 }
 
-TEST_F(Jobs, ALostRunCountsUnlessCrashesAreRetried) {
+TEST_F(Jobs, ALostRunMayCountUnlessCrashesAreRetried) {
     EXPECT_TRUE(ends(shell("$R run --once-for 1h --retry-failed --lease 1s job -- sh -c "
                            "'$R release --force job; sleep 100'"),
-                     79, "whose run counts without --retry-crashed"));
+                     79, "whose run may count as done without --retry-crashed"));
 }
 
 /// The manual's recipes, with this test's server and a `send-report` that fails when told to.
