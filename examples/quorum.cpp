@@ -7,6 +7,7 @@
 #include <sstream>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "example.hpp"
@@ -28,6 +29,15 @@ void kill_server(std::size_t index) {
     std::cout << "killed " << five_from("THROWAWAY_URLS")[index] << '\n';
 }
 
+// Any three grants make a lock, and the two servers that are killed may be among those three. A
+// renewal copies the lock to the servers that were not ready.
+void await_all_five(const redlock::Client& client, redlock::Lease& lease) {
+    for (int tries = 0; client.inspect("payout").holders.at(0).servers < 5; ++tries) {
+        if (tries == 200 || !lease.extend(30s)) throw std::runtime_error{"a server is down"};
+        std::this_thread::sleep_for(50ms);
+    }
+}
+
 }  // namespace
 
 int main() try {
@@ -38,10 +48,7 @@ int main() try {
     const auto payout = client.mutex("payout");
 
     auto lease = payout.acquire();
-    // Any three grants make a lock. A renewal then puts it on the servers that were not ready.
-    while (client.inspect("payout").holders.at(0).servers < 5) {
-        if (!lease.extend(30s)) return EXIT_FAILURE;
-    }
+    await_all_five(client, lease);
     std::cout << "5 of 5 servers: locked, with token " << lease.token() << '\n';
 
     kill_server(0);
