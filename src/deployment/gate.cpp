@@ -59,6 +59,9 @@ bool Gate::hides_servers() const {
 void Gate::send(RequestPtr request, Handler handler) {
     switch (request->concern) {
         case Concern::none: return send_(std::move(request), std::move(handler), ScriptAs::needed);
+        case Concern::view:
+            tenure_.keep_fresh();
+            return pass(request, std::move(handler), ScriptAs::needed, 0);
         case Concern::new_hold:
         case Concern::place:
         case Concern::new_token: return admit(std::move(request), std::move(handler), 0);
@@ -148,6 +151,9 @@ void Gate::pass(const RequestPtr& request, Handler handler, ScriptAs form, int t
 
 void Gate::count(const Request& request, Outcome outcome, Handler handler) {
     if (outcome.failure || request.concern == Concern::place) return handler(std::move(outcome));
+    if (request.concern == Concern::view) {
+        return count_if_sure(existing_hold, std::move(outcome), std::move(handler));
+    }
     const bool yes = outcome.reply.status() > 0;
     if (request.concern == Concern::new_hold) {
         last_was_busy_ = !yes;

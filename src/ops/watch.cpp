@@ -14,6 +14,12 @@ namespace redlock {
 namespace detail {
 namespace {
 
+RequestPtr view_of(Deployment& deployment, const Script& script, std::string_view name) {
+    const auto request = operator_call(deployment, script, name);
+    request->concern = Concern::view;
+    return request;
+}
+
 /// Whether there was any.
 bool drop_unconfirmed(LockInfo& lock) {
     std::vector<HolderInfo>& holders = lock.holders;
@@ -39,10 +45,10 @@ public:
           runtime_{core.reactor()},
           notifier_{core.notifier().shared_from_this()},
           name_{name},
-          full_request_{operator_call(deployment_, scripts::inspect, name)},
+          full_request_{view_of(deployment_, scripts::inspect, name)},
           brief_request_{std::make_shared<Request>(full_request_->with_first_key())},
           count_request_{std::make_shared<Request>(
-              operator_call(deployment_, scripts::count_holders, name)->with_first_key())},
+              view_of(deployment_, scripts::count_holders, name)->with_first_key())},
           timer_{Timer::calling<&Watcher::poll>(runtime_, this)},
           callback_{std::make_shared<WatchCallback>(std::move(callback))} {}
 

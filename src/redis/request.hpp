@@ -25,8 +25,17 @@ struct Script {
 enum class Purpose { other, grant, renewal };
 
 /// What a lock script does to a hold. It decides when the script may be sent, and when its reply
-/// counts: see `Gate`.
-enum class Concern : unsigned char { none, new_hold, new_token, place, renewal, reclaim, release };
+/// counts: see `Gate`. A `view` only reads, but must not come from a master that was replaced.
+enum class Concern : unsigned char {
+    none,
+    view,
+    new_hold,
+    new_token,
+    place,
+    renewal,
+    reclaim,
+    release
+};
 
 /// How a script is sent.
 enum class ScriptAs : unsigned char {

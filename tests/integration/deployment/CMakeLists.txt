@@ -6,7 +6,7 @@ redlock_add_test(deployment_test
     access_test.cpp channels_test.cpp cluster_test.cpp failover_test.cpp other_servers_test.cpp
     sentinel_test.cpp server_state_test.cpp
     FILTERS Cluster.* Failover.*/sentinel Failover.*/cluster Everywhere.* ManyNames.*
-        Sentinel.* Fork.*)
+        Sentinel.* SentinelsDisagree.* Fork.*)
 redlock_add_test(guarantees_test guarantees_test.cpp SHARDS 4)
 if(REDLOCK_TLS)
     redlock_add_test(tls_test tls_test.cpp)

@@ -1,6 +1,7 @@
 #include <array>
 #include <deque>
 #include <map>
+#include <optional>
 #include <thread>
 
 #include "exercise.hpp"
@@ -34,53 +35,6 @@ TEST_F(Sentinel, ASwitchIsFollowedWhileTheOldMasterStillTakesWrites) {
     redis->failover(job_key);
     EXPECT_TRUE(moves_to(client, first_replica));
     EXPECT_EQ(first_master.info("role"), "master");
-}
-
-// The sentinel that leads a failover names the new master some time before the others do.
-TEST_F(Sentinel, AnIdleClientFollowsASwitchThatMostSentinelsLearnLate) {
-    const auto field = [](int port) { return "\n" + std::to_string(port) + "\r"; };
-    const auto old_master = field(redis->proxy(0).port());
-    const auto new_master = field(redis->proxy(1).port());
-    std::array<std::atomic<bool>, 3> has_switched{};
-    std::array<std::atomic<int>, 3> answers{};
-    std::deque<Proxy> fronts;
-    // The sentinels list each other, which must not lead the client round the proxies.
-    std::map<std::string, std::string> front_of;
-    for (std::size_t i = 0; i < 3; ++i) {
-        const int port = redis->sentinel(i).port();
-        front_of[field(port)] = field(fronts.emplace_back(port).port());
-    }
-    std::vector<std::string> addresses;
-    for (std::size_t i = 0; i < 3; ++i) {
-        addresses.push_back(fronts[i].address());
-        fronts[i].filter(Flow::replies, [&, i, front_of](std::string& chunk) {
-            const auto swap = [&](const std::string& from, const std::string& to) {
-                if (contains(chunk, from)) chunk.replace(chunk.find(from), from.size(), to);
-            };
-            const bool names_master = contains(chunk, old_master);
-            for (const auto& [sentinel, front] : front_of) swap(sentinel, front);
-            if (has_switched.at(i)) swap(old_master, new_master);
-            if (names_master) ++answers.at(i);
-            return true;
-        });
-    }
-    std::atomic<bool> moved{false};
-    auto options = patient();
-    options.observer = [&](const Event& event) {
-        if (contains(event.message, "has moved")) moved = true;
-    };
-    const Client client{"redis+sentinel://" + join(addresses, ",") + "/main", options};
-    client.ping();
-    // Once the first is asked alone, nothing is under way at the others.
-    ASSERT_TRUE(eventually([&] { return answers[0] > std::max<int>(answers[1], answers[2]) + 1; }));
-
-    const int second = answers[1];
-    const int third = answers[2];
-    has_switched[0] = true;
-    ASSERT_TRUE(eventually([&] { return answers[1] > second && answers[2] > third; }));
-    EXPECT_FALSE(moved);
-    has_switched[1] = has_switched[2] = true;
-    EXPECT_TRUE(eventually([&] { return moved.load(); }));
 }
 
 TEST_F(Sentinel, DeadAndFrozenSentinelsArePassedOver) {
@@ -135,6 +89,76 @@ TEST_F(Sentinel, AFrozenOneIsNotWaitedFor) {
     redis->isolate(0);
     redis->failover(job_key);
     EXPECT_TRUE(moves_to(client, first_replica));
+}
+
+/// A client that reaches each sentinel through a proxy, which can make it name the replica.
+class SentinelsDisagree : public Sentinel {
+protected:
+    void SetUp() override {
+        // The sentinels list each other, which must not lead the client round the proxies.
+        for (std::size_t i = 0; i < 3; ++i) {
+            const int port = redis->sentinel(i).port();
+            front_of_[as_field(port)] = as_field(fronts_.emplace_back(port).port());
+        }
+        std::vector<std::string> addresses;
+        for (std::size_t i = 0; i < 3; ++i) {
+            addresses.push_back(fronts_[i].address());
+            fronts_[i].filter(Flow::replies, [this, i](std::string& chunk) {
+                rewrite(i, chunk);
+                return true;
+            });
+        }
+        auto options = patient();
+        options.observer = [this](const Event& event) {
+            if (contains(event.message, "has moved")) moved = true;
+        };
+        client_.emplace("redis+sentinel://" + join(addresses, ",") + "/main", options);
+        client().ping();
+        // Once the first is asked alone, nothing is under way at the others.
+        wait_for("the client to be idle",
+                 [&] { return answers[0] > std::max<int>(answers[1], answers[2]) + 1; });
+    }
+
+    const Client& client() const { return *client_; }
+
+    std::array<std::atomic<bool>, 3> has_switched{};
+    std::array<std::atomic<int>, 3> answers{};
+    std::atomic<bool> moved{false};
+
+private:
+    static std::string as_field(int port) { return "\n" + std::to_string(port) + "\r"; }
+
+    void rewrite(std::size_t sentinel, std::string& chunk) {
+        const auto swap = [&](const std::string& from, const std::string& to) {
+            if (contains(chunk, from)) chunk.replace(chunk.find(from), from.size(), to);
+        };
+        const auto old_master = as_field(redis->proxy(0).port());
+        const bool names_master = contains(chunk, old_master);
+        for (const auto& [port, front] : front_of_) swap(port, front);
+        if (has_switched.at(sentinel)) swap(old_master, as_field(redis->proxy(1).port()));
+        if (names_master) ++answers.at(sentinel);
+    }
+
+    std::map<std::string, std::string> front_of_;
+    std::deque<Proxy> fronts_;
+    std::optional<Client> client_;
+};
+
+// The sentinel that leads a failover names the new master some time before the others do.
+TEST_F(SentinelsDisagree, AnIdleClientFollowsASwitchThatMostOfThemLearnLate) {
+    const int second = answers[1];
+    const int third = answers[2];
+    has_switched[0] = true;
+    ASSERT_TRUE(eventually([&] { return answers[1] > second && answers[2] > third; }));
+    EXPECT_FALSE(moved);
+    has_switched[1] = has_switched[2] = true;
+    EXPECT_TRUE(eventually([&] { return moved.load(); }));
+}
+
+TEST_F(SentinelsDisagree, AWatchFollowsASwitchThatTheOneInUseHasMissed) {
+    const Watch watch = client().watch("job", [](const LockInfo&) {});
+    has_switched[1] = has_switched[2] = true;
+    EXPECT_TRUE(eventually([&] { return moved.load(); }));
 }
 
 class LateProvider : public Sentinel, public ::testing::WithParamInterface<bool> {};

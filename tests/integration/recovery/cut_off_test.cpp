@@ -59,6 +59,23 @@ TEST_P(CutOff, AHolderBesideItsMasterIsToldBeforeAnotherIsGranted) {
     EXPECT_EQ(master.info("role"), "master");
 }
 
+TEST_P(CutOff, AWatchBesideItsMasterSaysThatItIsOutOfTouch) {
+    const Lease lease = take(new_rival().mutex("{stage}a", renewed(6s)));
+    std::atomic<bool> saw_holder{false};
+    std::atomic<bool> out_of_touch{false};
+    const Watch watch = stranded_client().watch("{stage}a", [&](const LockInfo& lock) {
+        if (!lock.holders.empty()) saw_holder = true;
+        out_of_touch = lock.out_of_touch;
+    });
+    ASSERT_TRUE(eventually([&] { return saw_holder.load(); }));
+    set_user("off");
+    redis->replica(key).freeze();
+    EXPECT_TRUE(eventually([&] { return out_of_touch.load(); }, 2 * patience));
+    redis->thaw();
+    set_user("on");
+    EXPECT_TRUE(eventually([&] { return !out_of_touch; }));
+}
+
 TEST_P(CutOff, AFrozenReplicaAloneStopsNothing) {
     take(holder.mutex("{stage}a"));
     redis->replica(key).freeze();
