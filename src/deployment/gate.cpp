@@ -24,6 +24,7 @@ constexpr Duration reclaim_notice_delay = 50ms;
 /// A client that has not checked the server for this long cannot tell that a life has only just
 /// ended.
 constexpr Duration recent_past = 30s;
+constexpr int graces_between_counts = 6;
 
 bool is_local(const Endpoint& endpoint) {
     return endpoint.port == 0 || endpoint.host == "localhost" || endpoint.host == "::1" ||
@@ -152,7 +153,8 @@ void Gate::pass(const RequestPtr& request, Handler handler, ScriptAs form, int t
 void Gate::count(const Request& request, Outcome outcome, Handler handler) {
     if (outcome.failure || request.concern == Concern::place) return handler(std::move(outcome));
     if (request.concern == Concern::view) {
-        return count_if_sure(existing_hold, std::move(outcome), std::move(handler));
+        // Like a grant of a long lease, since no heartbeat may be counting the replicas.
+        return count_if_sure(2 * context_.options.grace, std::move(outcome), std::move(handler));
     }
     const bool yes = outcome.reply.status() > 0;
     if (request.concern == Concern::new_hold) {
@@ -225,13 +227,14 @@ Outcome Gate::obstacle() const {
 }
 
 Failure Gate::unconfirmed(Effect effect) const {
-    return link_.named(
-        {Errc::unavailable,
-         std::string{"it may have been replaced, since neither its replicas nor most "} +
-             (location_.scheme == Location::Scheme::sentinel ? "sentinels" : "masters") +
-             " confirm it as the master; check them and the network" +
-             (report_.summary.empty() ? ", and allow +info so that its replicas count" : ""),
-         effect});
+    Failure why = Failure::caused_by(
+        Cause::unconfirmed, Errc::unavailable,
+        std::string{"it may have been replaced, since neither its replicas nor most "} +
+            (location_.scheme == Location::Scheme::sentinel ? "sentinels" : "masters") +
+            " confirm it as the master; check them and the network" +
+            (report_.summary.empty() ? ", and allow +info so that its replicas count" : ""));
+    why.effect = effect;
+    return link_.named(std::move(why));
 }
 
 // Checks
@@ -239,6 +242,14 @@ Failure Gate::unconfirmed(Effect effect) const {
 void Gate::heartbeat() {
     tenure_.ask_deciders();
     check(nullptr, nullptr);
+}
+
+// A client that takes only brief locks has no heartbeat, so it counts the replicas now and then.
+// Only a check that follows a confirmation records them.
+void Gate::confirm_as_master(Time as_of) {
+    tenure_.confirm(as_of);
+    const bool due = compared_at_ > checked_at_ + graces_between_counts * context_.options.grace;
+    if (state_ == State::open && due && tenure_.confirmed_by_deciders()) check(nullptr, nullptr);
 }
 
 void Gate::announce_forced_release(Handler done) {

@@ -70,7 +70,7 @@ public:
     void on_replaced();
     /// Another server has this node's place, or this one has become a master.
     void on_new_master();
-    void confirm_as_master(Time as_of) { tenure_.confirm(as_of); }
+    void confirm_as_master(Time as_of);
 
 private:
     enum class State { unchecked, closed, open };

@@ -87,7 +87,9 @@ bool Tenure::sure(Duration lease) const {
 void Tenure::keep_fresh() {
     if (!needs_confirming()) return;
     const Duration interval = heartbeat_interval(context_.options.grace);
-    if (confirmed_at_ < now() - interval - interval / 8) ask_deciders_();
+    if (confirmed_at_ >= now() - interval - interval / 8 || now() < next_question_) return;
+    next_question_ = now() + question_interval;
+    ask_deciders_();
 }
 
 void Tenure::ask_deciders() {

@@ -50,7 +50,7 @@ public:
     /// Whether the master's replies count now: for a grant of this lease or, given `existing_hold`,
     /// for a hold that the master has already.
     bool sure(Duration lease) const;
-    /// Asks the deciders, unless they have answered within a heartbeat.
+    /// Asks the deciders, unless they have answered within a heartbeat or were just asked.
     void keep_fresh();
     void ask_deciders();
     /// Calls `then(true)` once `sure(lease)` holds. Calls `then(false)` if `connect_timeout` passes
@@ -81,8 +81,9 @@ private:
 
     Time confirmed_at_ = Time::min();
     Time decided_at_ = Time::min();
-    std::int64_t replicas_ = -1;  // See `LifeReport::known_replicas`.
-    Time marked_at_ = never;      // When the master had written up to `marked_offset_`.
+    Time next_question_ = Time::min();  // Of `keep_fresh`.
+    std::int64_t replicas_ = -1;        // See `LifeReport::known_replicas`.
+    Time marked_at_ = never;            // When the master had written up to `marked_offset_`.
     std::int64_t marked_offset_ = 0;
 
     std::vector<Waiter> waiting_;

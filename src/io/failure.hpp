@@ -24,6 +24,7 @@ enum class Cause : unsigned char {
     withheld,     ///< The command was not sent, because of `scripts_only`.
     grace,        ///< The server grants nothing yet, after a restart or a failover.
     first_grace,  ///< Like `grace`, but the server shows no sign of an earlier life.
+    unconfirmed,  ///< The server answers, but may no longer be the master.
 };
 
 /// An error as a value. It becomes an exception only on the caller's thread.

@@ -71,13 +71,19 @@ for theirs, lag in string.gmatch(text, ',state=online,offset=(%d+),lag=(%d+)') d
 end
 -- A master that is cut off soon stops listing the replicas on the other side. So their number is
 -- learnt, and after ten minutes lowered, only from a client that sees most of those who could replace it.
-local most = tonumber(record.replicas or -1)
 local confirmed = text ~= '' and says('confirmed') and (known_life == '' or known_life == id)
+local syncs = tonumber(field(text, 'sync_full') or 0) + tonumber(field(text, 'sync_partial_ok') or 0)
+-- One that has ever had a replica may have lost touch with it just now.
+if confirmed and not record.replicas then record.replicas = whole(math.min(syncs, 1)) end
+local most = tonumber(record.replicas or -1)
 if replicas >= most then record.fewer = nil end
 if confirmed and replicas < most then record.fewer = record.fewer or whole(now) end
-if replicas > most and (confirmed or most >= 0) or confirmed and now > tonumber(record.fewer or now) + 600000 then
-  record.replicas, record.fewer = whole(replicas), nil
+if confirmed and (replicas > most or now > tonumber(record.fewer or now) + 600000) then
+  most, record.replicas, record.fewer = replicas, whole(replicas), nil
 end
+-- Each synchronisation since the count may have been a new replica's, which no client saw.
+if confirmed and replicas >= tonumber(field(text, 'connected_slaves') or 0) then record.syncs = whole(syncs) end
+local unseen = syncs - tonumber(record.syncs or syncs + 1)
 
 local words = {}
 for name, value in pairs(record) do words[#words + 1] = name .. '=' .. value end
@@ -92,5 +98,5 @@ return {
   1, id, record.id .. ':' .. (record.forced or 0), math.max(ends - now, 0), record.outage and 1 or 0,
   text == '' and '' or vitals.summary, vitals.evicted, math.max(evicted_at + grace - now, 0),
   vitals.policy or '', vitals.nearly_full and 1 or 0, offset, replicas, least_offset,
-  most_lag * 1000 + now % 1000, tonumber(record.replicas or -1), now,
+  most_lag * 1000 + now % 1000, unseen < 0 and -1 or most + unseen, now,
 }

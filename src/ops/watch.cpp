@@ -119,9 +119,13 @@ private:
         runtime_.after(patience, [self = shared_from_this(), look] { self->conclude(*look); });
     }
 
-    // An outage is reported as a server that is down.
+    // Any other outage is reported as a server that is down.
     void warn(const Failure& failure) {
-        if (!failure.fatal() || std::exchange(warned_, true)) return;
+        if (failure.cause == Cause::unconfirmed) {
+            if (std::exchange(master_in_doubt_, true)) return;
+        } else if (!failure.fatal() || std::exchange(warned_, true)) {
+            return;
+        }
         Event event{EventType::warning, name_};
         event.error = failure.error_code();
         event.message = "lock " + quote(name_) + " cannot be watched: " + failure.message;
@@ -132,6 +136,7 @@ private:
     void conclude(Look& seen) {
         if (seen.number <= latest_concluded_) return;
         heard_at_ = runtime_.now();
+        master_in_doubt_ = false;
         if (delivering_) return;
         latest_concluded_ = seen.number;
         if (seen.depth == Depth::count) return compare_counts(seen.views);
@@ -219,6 +224,7 @@ private:
     std::uint64_t latest_concluded_ = 0;
     std::optional<std::vector<std::string>> reported_;  // The owners that the callback knows of.
     bool warned_ = false;
+    bool master_in_doubt_ = false;  // And the observer has been told so.
     bool saw_unconfirmed_ = false;
     // What each server should count, while the reported holders stay.
     std::vector<std::int64_t> counts_ = std::vector<std::int64_t>(deployment_.size());

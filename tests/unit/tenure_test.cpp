@@ -68,6 +68,16 @@ TEST_F(TenureTest, AGrantThatAllKnownReplicasHaveStillNeedsAConfirmation) {
     EXPECT_NE(tenure.life()->sure_until, never);
 }
 
+TEST_F(TenureTest, DecidersThatDoNotAnswerAreNotAskedForEachCall) {
+    int asked = 0;
+    Tenure unconfirmed{context, [&] { ++asked; }, [] {}};
+    for (int call = 0; call < 1000; ++call) {
+        unconfirmed.keep_fresh();
+        runtime.pass(1ms);
+    }
+    EXPECT_EQ(asked, 5);
+}
+
 TEST_F(TenureTest, AWriteIsReplicatedOnceEveryReplicaHasPassedTheOffsetThatFollowedIt) {
     const Time first = runtime.now();
     tenure.note_replicas(first, with_replicas(1, 100, 50));

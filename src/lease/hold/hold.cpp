@@ -168,7 +168,13 @@ void Hold::confirm(Confirmed done) {
 void Hold::prolong(Duration duration, bool may_retry, Confirmed done, bool reported) {
     const auto self = shared_from_this();
     const auto on_verdict = [self, this, duration, may_retry, reported, unseen = gathering(),
+                             life = record_->life_on(0),
                              tell = std::move(done)](Result result, const Round& round) {
+        // What the replicas of an earlier master had says nothing of this one's.
+        if (record_->life_on(0) != life) {
+            earlier_replicated_deadline_ = {};
+            deadline_set_at_ = session().now();
+        }
         const std::optional<Failure> failure = failure_of(result, round);
         if (failure) renewal_failure_ = std::make_unique<Failure>(*failure);
         if (result == Result::yes) renewal_failure_.reset();
