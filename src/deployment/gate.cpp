@@ -24,7 +24,6 @@ constexpr Duration reclaim_notice_delay = 50ms;
 /// A client that has not checked the server for this long cannot tell that a life has only just
 /// ended.
 constexpr Duration recent_past = 30s;
-constexpr int graces_between_counts = 6;
 
 bool is_local(const Endpoint& endpoint) {
     return endpoint.port == 0 || endpoint.host == "localhost" || endpoint.host == "::1" ||
@@ -91,6 +90,7 @@ void Gate::send(RequestPtr request, Handler handler) {
 void Gate::admit(RequestPtr request, Handler handler, int tries) {
     const bool acquires = request->concern == Concern::new_hold;
     if (!last_was_busy_) tenure_.keep_fresh();
+    if (own_slot_ && summaries_.empty()) doubt_after_silence();
     if (state_ == State::open && tries == 0) {
         if (!acquires) return pass(request, std::move(handler), ScriptAs::needed, 0);
         return pass(with_expectation(request), std::move(handler), acquire_form(), 0);
@@ -115,6 +115,17 @@ void Gate::admit(RequestPtr request, Handler handler, int tries) {
                                           : acquire_form();
         pass(script, tell, form, tries);
     });
+}
+
+// A Cluster's node keeps its connections while it is demoted and promoted again. A client that was
+// idle has missed that, and without INFO its acquire cannot see it.
+void Gate::doubt_after_silence() {
+    const Time now = context_.runtime.now();
+    const Time last_used = std::max(checked_at_, std::exchange(admitted_at_, now));
+    const Duration grace = context_.options.grace;
+    if (state_ != State::open || grace == 0s || now < last_used + grace) return;
+    state_ = State::unchecked;
+    saw_this_link_ = false;
 }
 
 // A check covers only its own connection, and only if that leads to one server. In any other case
@@ -244,11 +255,11 @@ void Gate::heartbeat() {
     check(nullptr, nullptr);
 }
 
-// A client that takes only brief locks has no heartbeat, so it counts the replicas now and then.
+// A client that takes only brief locks has no heartbeat, so it counts the replicas once a grace.
 // Only a check that follows a confirmation records them.
 void Gate::confirm_as_master(Time as_of) {
     tenure_.confirm(as_of);
-    const bool due = compared_at_ > checked_at_ + graces_between_counts * context_.options.grace;
+    const bool due = compared_at_ > checked_at_ + context_.options.grace;
     if (state_ == State::open && due && tenure_.confirmed_by_deciders()) check(nullptr, nullptr);
 }
 

@@ -26,7 +26,7 @@ struct Supervision {
 ///   unchecked   closed or open   life.lua has answered on the present connection
 ///   closed      open             it says that the grace is over, and that the server has room
 ///   open        closed           a heartbeat finds a grace, or a server that is evicting
-///   any         unchecked        the connection ends, or an acquire finds the server changed
+///   any         unchecked        the connection ends, or an acquire finds or fears a change
 ///
 /// An open gate adds no command to a lock. It only has acquire.lua compare INFO with the last
 /// report: once a second, or each time on a server that can evict. A proxy keeps its connections
@@ -77,6 +77,7 @@ private:
 
     void admit(RequestPtr request, Handler handler, int tries);
     void pass(const RequestPtr& request, Handler handler, ScriptAs form, int tries);
+    void doubt_after_silence();
     ScriptAs acquire_form() const;
     RequestPtr with_expectation(const RequestPtr& request);
     void count(const Request& request, Outcome outcome, Handler handler);
@@ -106,6 +107,7 @@ private:
     LifeReport report_;           // The latest.
     Time checked_at_{};           // When `report_` was asked for.
     Time compared_at_{};          // When the server was last compared with `report_`.
+    Time admitted_at_{};          // The latest acquire, on a Cluster without INFO.
     Time grace_ends_{};           // By this client's clock.
     std::string summaries_;       // Of the server, or of each that a proxy has shown.
     std::string cause_of_grace_;  // The latest that a proxy has shown.

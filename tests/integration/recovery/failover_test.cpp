@@ -188,5 +188,28 @@ TEST_P(ClusterPromotion, TheSubscriptionsOfAClientThatNoLongerWaitsEnd) {
 INSTANTIATE_TEST_SUITE_P(, ClusterPromotion, testing::Values(Setting{Topology::cluster}),
                          setting_name);
 
+using ClusterFailback = Stage;
+
+TEST_P(ClusterFailback, AnIdleClientNoticesThatItsMasterWasAReplicaMeanwhile) {
+    const Mutex idle = new_rival().mutex("{stage}a");
+    take(idle);
+    redis->failover(key);
+    redis->settle();
+    take(holder.mutex("{stage}earlier"));  // It waits out a grace.
+    redis->await_replication(key);
+
+    Server& second_master = *redis->owners(key).at(0);
+    redis->isolate(redis->index_of(second_master));
+    const Lease lease = take(holder.mutex("{stage}a", lasting()));
+    leash.pull();
+    crash_and_fail_over(second_master);
+    bool granted = false;
+    error_of([&] { granted = is_free(idle); });
+    EXPECT_FALSE(granted);
+}
+
+INSTANTIATE_TEST_SUITE_P(, ClusterFailback, testing::ValuesIn(settings({Topology::cluster})),
+                         setting_name);
+
 }  // namespace
 }  // namespace redlock::test

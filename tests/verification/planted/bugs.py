@@ -520,10 +520,18 @@ BUGS = [
     Bug(
         "replicas_not_counted_again",
         "src/deployment/gate.cpp",
-        "graces_between_counts = 6",
-        "graces_between_counts = 600",
+        "compared_at_ > checked_at_ + ",
+        "compared_at_ > checked_at_ + 100 * ",
         RECOVERY,
         "CutOffWithInfo.AClientThatTakesOnlyBriefLocks*/sentinel",
+    ),
+    Bug(
+        "idle_gate_stays_open",
+        "src/deployment/gate.cpp",
+        "now < last_used + grace",
+        "now < last_used + 100 * grace",
+        RECOVERY,
+        "ClusterFailback.*/cluster_least_acl",
     ),
     Bug(
         "some_replicas_confirm",
