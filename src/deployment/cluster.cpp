@@ -20,6 +20,12 @@ void add_once(std::vector<Item>& items, const Item& item) {
     if (std::find(items.begin(), items.end(), item) == items.end()) items.push_back(item);
 }
 
+std::size_t slots_in(const std::vector<SlotRange>& ranges) {
+    std::size_t count = 0;
+    for (const SlotRange& range : ranges) count += range.last - range.first + 1;
+    return count;
+}
+
 }  // namespace
 
 Cluster::Cluster(Context& context, Location& seeds)
@@ -147,7 +153,11 @@ void Cluster::on_slot_map(const Node& asked, const Outcome& outcome) {
             Failure{Errc::unavailable, "Redis at " + asked.endpoint().label() +
                                            ": its Cluster has no slots yet; finish making it"};
     }
-    if (failure && !failure->fatal() && ++failures_ < map_sources_.size()) return refresh();
+    // A node that is joining or has left may know only a part of the map. Slots count as gone only
+    // once no node has named them.
+    const bool useless = failure ? !failure->fatal() : slots_in(ranges) < served_slots_;
+    if (useless && ++failures_ < map_sources_.size()) return refresh();
+    if (useless) served_slots_ = 0;
     failures_ = 0;
     refreshing_ = false;
     refreshed_at_ = context_.runtime.now();
@@ -172,8 +182,9 @@ void Cluster::ask_masters() {
     for (const Endpoint& master : master_endpoints_) {
         const auto on_map = [this, now, tally, needed, master](const Outcome& outcome) {
             const std::vector<SlotRange> ranges = read_slot_map(outcome.reply, master);
-            // It has left the Cluster, so the majority may be of other masters now.
-            if (!outcome.failure && ranges.empty()) refresh_soon();
+            // If it has left the Cluster, the majority is of other masters now.
+            if (!outcome.failure && (ranges.empty() || slots_in(ranges) < served_slots_))
+                return refresh_soon();
             if (differs(ranges) && ++tally->differing == needed) {
                 adopt(ranges);
                 review_health();
@@ -205,6 +216,7 @@ bool Cluster::differs(const std::vector<SlotRange>& ranges) const {
 void Cluster::adopt(const std::vector<SlotRange>& ranges) {
     const std::vector<Node*> former = std::exchange(masters_, {});
     master_endpoints_.clear();
+    served_slots_ = slots_in(ranges);
     map_sources_ = location().endpoints;
     for (const SlotRange& range : ranges) {
         Node* master = &node_at(range.servers[0]);

@@ -47,7 +47,8 @@ private:
     void review_health();
 
     std::map<std::string, std::shared_ptr<Node>> nodes_;
-    std::vector<Node*> owners_;  // By slot.
+    std::vector<Node*> owners_;     // By slot.
+    std::size_t served_slots_ = 0;  // In the latest map.
     std::vector<Node*> masters_;
     std::vector<Endpoint> master_endpoints_;
     std::vector<Endpoint> map_sources_;  // The seeds, and every node that the map names.

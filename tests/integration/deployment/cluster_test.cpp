@@ -60,6 +60,18 @@ TEST_F(Cluster, OneLiveSeedIsEnoughThoughItIsAReplica) {
     use_every_kind(client, bob);
 }
 
+TEST_F(Cluster, APartialMapHidesNoMaster) {
+    const Server joining{{{"cluster-enabled yes"}}};
+    joining.command({"CLUSTER", "ADDSLOTS", "0"});
+    const Client client{"redis+cluster://" + redis.server(0).address() + "," + joining.address(),
+                        patient()};
+    const auto lease = take(client.mutex("job"));
+    // Each listing reads the map from the next node.
+    for (std::size_t turn = 0; turn <= redis.size(); ++turn) {
+        EXPECT_EQ(client.list("job").size(), 1U);
+    }
+}
+
 TEST_F(Cluster, CommandsGoStraightToTheOwnerAlsoAfterOneRedirection) {
     const auto mutex = alice.mutex("job");
     take(mutex);

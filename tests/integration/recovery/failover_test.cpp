@@ -160,7 +160,11 @@ TEST_P(ClusterPromotion, AnIdleClientsFirstTryIsConfirmedThoughMostMastersItKnew
         redis->failover(one_a_shard);
         removed.push_back(master);
     }
-    for (const Server* node : removed) node->command({"CLUSTER", "RESET", "HARD"});
+    for (const Server* node : removed) {
+        node->command({"CLUSTER", "RESET", "HARD"});
+        // Gossip can give such a node a part of the map. This is refused if it has done so.
+        node->admin().try_command({"CLUSTER", "ADDSLOTS", "0"});
+    }
     redis->replica(key).kill();                  // Or it would confirm its master.
     std::this_thread::sleep_for(options.grace);  // An earlier confirmation no longer counts.
 

@@ -534,6 +534,14 @@ BUGS = [
         "ClusterFailback.*/cluster_least_acl",
     ),
     Bug(
+        "partial_map_adopted",
+        "src/deployment/cluster.cpp",
+        "served_slots_ = slots_in(ranges);",
+        "",
+        "integration/deployment/deployment_test",
+        "Cluster.APartialMapHidesNoMaster",
+    ),
+    Bug(
         "some_replicas_confirm",
         "src/deployment/tenure.cpp",
         " || report.replicas < replicas_",
