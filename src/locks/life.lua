@@ -18,11 +18,16 @@ local stored, record = redis.call('GET', life), {}
 for name, value in string.gmatch(stored or '', '(%a+)=(%S+)') do record[name] = value end
 local since, ends = tonumber(record.since or now), tonumber(record.ends or 0)
 
+-- A snapshot of Redis 6 can keep the scripts too. But its one interpreter is at a random address in
+-- each process. Other servers may have several, and lack the debugger's `breakpoint`.
+local interpreter = redis.breakpoint and not redis.REDIS_VERSION_NUM and redis.sha1hex(tostring(redis)) or nil
+
 local changed
 if vitals.life then
   changed = record.run ~= vitals.run or vitals.promotion and vitals.promotion ~= record.promotion
 else
   changed = not stored or says('uncached') or address ~= '' and address ~= (record.address or address)
+    or interpreter ~= (record.interpreter or interpreter)
 end
 -- A flush removes the record too, but is no new life.
 local same_life = says('same_link') or known_life == vitals.life
@@ -42,6 +47,7 @@ if grace > tonumber(record.grace or 0) then
   ends, record.grace = math.max(ends, since + (record.earlier and grace or first_grace)), ARGV[1]
 end
 if address ~= '' then record.address = address end
+record.interpreter = interpreter
 
 local id = vitals.life or record.id
 if says('recent') and known_life ~= '' and known_life ~= id and not same_life then
